@@ -11,8 +11,7 @@ from pathlib import Path
 from evolver.dashboard.assets import STATIC, assets
 from evolver.dashboard.documents import Documents
 from evolver.study.ledger import Reader
-from evolver.study.ledger.rows import Json
-from evolver.study.text import to_json
+from evolver.study.text import Json, to_json
 
 BUNDLE_CHARACTERS = 2**20
 _REPORT_SCRIPTS = ("core/dom", "core/format", "parts/widgets", "parts/gains", "parts/tasks", "parts/files", "report")

@@ -8,12 +8,12 @@ from statistics import fmean
 
 from evolver.study.errors import BadInput
 from evolver.study.ledger import Reader
-from evolver.study.ledger.rows import MAIN_GRADER, Json
+from evolver.study.ledger.rows import MAIN_GRADER
 from evolver.study.records import Record
 from evolver.study.tasks.cells import as_text
 from evolver.study.tasks.columns import Columns, plain
 from evolver.study.tasks.tables import read_table
-from evolver.study.text import one_line
+from evolver.study.text import Json, one_line
 
 _LABEL_COLUMNS = ("label", "score")
 _WORDS = dict.fromkeys(("pass", "yes", "true", "good"), 1.0) | dict.fromkeys(("fail", "no", "false", "bad"), 0.0)

@@ -1,7 +1,5 @@
 """A model writes more search tasks. It is shown the user's own search tasks, and nothing else."""
 
-import json
-import os
 import random
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +13,8 @@ from evolver.study.records import Task
 from evolver.study.tasks.cells import as_text, is_blank
 from evolver.study.tasks.columns import plain
 from evolver.study.tasks.written import MARK, written_file
-from evolver.study.text import check_nesting, derive_seed, digest, read_text, to_json
+from evolver.study.text import derive_seed, digest, objects_with, read_text, to_json
+from evolver.study.writing import write_whole
 from evolver.workers.models import Model, ask
 from evolver.workers.site import Site
 
@@ -48,7 +47,7 @@ def augment(loop: Loop, tasks: Sequence[Task], count: int, model: Model, site: S
     while count > 0 and fruitless < FRUITLESS_CALLS:
         shown = chance.sample(examples, min(EXAMPLES, len(examples)))
         rows: list[dict[str, Any]] = []
-        for found in _objects(_ask(loop, site, model, shown, min(count, BATCH))):
+        for found, _ in objects_with("prompt", _ask(loop, site, model, shown, min(count, BATCH))):
             if len(rows) < count and (row := _row(found, shown, model)) and _gist(row["prompt"]) not in known:
                 known.add(_gist(row["prompt"]))
                 rows.append(row)
@@ -62,7 +61,7 @@ def _ask(loop: Loop, site: Site, model: Model, shown: Sequence[Task], count: int
     copies = _copies(shown)
     rows = [{name: value for name, value in _cells(task).items() if name not in copies} for task in shown]
     question = "Examples:\n" + "\n".join(map(to_json, rows)) + f"\n\nWrite {count} new tasks."
-    return Control().retry(lambda: ask(site, model, question, system=SYSTEM), loop.retries, lambda fault: None).text
+    return Control().retry(lambda: ask(site, model, question, system=SYSTEM), loop.retries).text
 
 
 def _cells(task: Task) -> dict[str, Any]:
@@ -80,27 +79,11 @@ def _copies(shown: Sequence[Task]) -> dict[str, str]:
     }
 
 
-def _objects(reply: str) -> Iterator[dict[str, Any]]:
-    """Every whole task in a reply, whatever prose, fence or list is around it."""
-    decoder, end = json.JSONDecoder(), 0
-    for start in re.finditer(r'\{\s*"', reply):
-        if start.start() < end:
-            continue
-        try:
-            found, after = decoder.raw_decode(reply, start.start())
-            check_nesting(found, "the reply")
-        except (ValueError, RecursionError, BadInput):
-            continue
-        if isinstance(found.get("prompt"), str):
-            end = after
-            yield found
-
-
 def _row(found: Mapping[str, Any], shown: Sequence[Task], model: Model) -> dict[str, Any] | None:
     """None unless it fills every column that all the examples fill. The model has no say in any other."""
     copies = _copies(shown)
     columns = [_cells(task).keys() - copies.keys() for task in shown]
-    if any(is_blank(found.get(name)) for name in set.intersection(*columns)):
+    if not isinstance(found["prompt"], str) or any(is_blank(found.get(name)) for name in set.intersection(*columns)):
         return None
     row: dict[str, Any] = {"id": f"written-{digest(_gist(found['prompt']))[:12]}"}
     row |= {name: value for name, value in found.items() if name in set.union(*columns)}
@@ -115,9 +98,4 @@ def _gist(prompt: str) -> str:
 
 def _append(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     earlier = read_text(path).rstrip() + "\n" if path.exists() else ""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text(earlier + "".join(to_json(row) + "\n" for row in rows), encoding="utf-8")
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, earlier + "".join(to_json(row) + "\n" for row in rows))

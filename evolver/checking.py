@@ -10,11 +10,20 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal, TypeVar
 
+from evolver.graders.base import grade_run
 from evolver.loop.config import Loop
 from evolver.loop.exposure import refuse_exposure
 from evolver.loop.founding import changes_since
 from evolver.loop.plan import Plan
-from evolver.loop.preparing import choose_meta_agent, models_of, prepare_edits, require_prices, with_objective
+from evolver.loop.preparing import (
+    choose_meta_agent,
+    models_of,
+    open_executor,
+    prepare_edits,
+    prepare_worker,
+    require_prices,
+    with_objective,
+)
 from evolver.loop.threads import Pool, gather
 from evolver.study.accounts import Allowance, total_usd
 from evolver.study.errors import BadInput, EvolverError
@@ -123,27 +132,29 @@ class Checker:
         self._attempt("prices", lambda: require_prices(loop, [*loop.workers.values(), loop.grader], site))
         ready = []
         for target, worker in loop.workers.items():
-            if version := self._attempt("worker", lambda: [worker.prepare(site)]):  # noqa: B023
+            if version := self._attempt("worker", lambda: [prepare_worker(loop, worker, tasks, site)]):  # noqa: B023
                 self._say("ok", "worker", " ".join(filter(None, [loop.targets and target, worker.kind, *version])))
                 ready.append(target)
         if not (tasks and may_run and self._passes("grader", lambda: loop.grader.prepare(list(tasks), site))):
             return []
         first = min(tasks, key=lambda task: SPLITS.index(task.split))
-        costs = [self._attempt("one run", partial(self._run_once, target, first, site)) for target in ready]
+        costs = [self._attempt("one run", partial(self._run_once, target, first, tasks, site)) for target in ready]
         self._attempt("doing nothing", partial(self._check_nothing, tasks, site))
         self._attempt("solutions", partial(self._check_solutions, [task for task in tasks if task.solution], site))
         return [cost for cost in costs if cost]
 
-    def _run_once(self, target: str, task: Task, site: Site) -> tuple[float, float | None]:
-        account, started = Allowance(self._loop.budget.usd), time.monotonic()
+    def _run_once(self, target: str, task: Task, tasks: Sequence[Task], site: Site) -> tuple[float, float | None]:
+        account = Allowance(self._loop.budget.usd)
         order = RunOrder.of(self._loop.workers[target], self._loop.harness.tree, task, self._loop.seed)
-        outcome, _ = perform(order, site.charging(account))
+        with open_executor(self._loop, tasks, self._loop.default_study) as carry_out:
+            outcome, seconds = carry_out(order, site.charging(account))
         if outcome.status != "ok":
             raise EvolverError(
                 f'the baseline gave `{outcome.status}` on "{one_line(task.id)}": {one_line(outcome.note, 600)}'
             )
+        started = time.monotonic()
         grade = self._grade(task, outcome, site.charging(account))
-        seconds = time.monotonic() - started
+        seconds += time.monotonic() - started
         self._say("ok", "one run", f'"{one_line(task.id)}" scored {grade.score:.2f}, in {seconds:.1f} s')
         for warning in grade.warnings:
             self._say("warning", "grader", warning)
@@ -151,7 +162,7 @@ class Checker:
 
     def _grade(self, task: Task, outcome: Outcome, site: Site) -> Grade:
         try:
-            return self._loop.grader.grade(task, outcome, site) if outcome.status == "ok" else Grade(score=0)
+            return grade_run(self._loop.grader, task, outcome, site)
         finally:
             site.containers.discard(outcome.snapshot)
 

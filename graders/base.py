@@ -32,6 +32,11 @@ class Grader(Settings):
         return []
 
 
+def grade_run(grader: Grader, task: Task, outcome: Outcome, site: Site) -> Grade:
+    """A run that crashed or timed out scores 0, and no grader sees it."""
+    return grader.grade(task, outcome, site) if outcome.status == "ok" else Grade(score=0)
+
+
 def require_of_tasks(tasks: list[Task], has: Callable[[Task], object], need: str) -> None:
     """Refuse tasks that lack what a grader needs, naming the first of them."""
     if lacking := [task.id for task in tasks if not has(task)]:

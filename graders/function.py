@@ -3,19 +3,15 @@
 import contextlib
 import traceback
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, Literal
-
-from pydantic import PlainSerializer
+from typing import Any, Literal
 
 from evolver.graders.base import Grader
 from evolver.graders.scores import to_grade
-from evolver.study.calls import call, identify
+from evolver.study.calls import Function, call
 from evolver.study.errors import BudgetSpent, Fault
 from evolver.study.records import Grade, Outcome, Task
 from evolver.study.text import one_line
 from evolver.workers.site import Site
-
-Function = Annotated[Callable[..., Any], PlainSerializer(identify)]
 
 
 class FunctionGrader(Grader):

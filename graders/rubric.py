@@ -1,7 +1,5 @@
 """A rubric, the question that puts it to a judge, and the reading of the judge's reply."""
 
-import contextlib
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from evolver.study.settings import Settings
-from evolver.study.text import digest, one_line
+from evolver.study.text import digest, objects_with, one_line
 
 SYSTEM = """\
 You grade a piece of work against a rubric.
@@ -76,16 +74,8 @@ def read_verdict(reply: str, rubric: Sequence[Criterion], work: str) -> list[Mar
 
 def _verdicts(text: str) -> tuple[list[dict[str, Any]], str]:
     """Every JSON object that has "items", and the text after the last of them."""
-    found = []
-    decoder, end = json.JSONDecoder(strict=False), 0
-    for start in re.finditer(r'\{\s*"', text[: text.rfind('"items"') + 1]):
-        if start.start() >= end:
-            with contextlib.suppress(ValueError, RecursionError):
-                value, stop = decoder.raw_decode(text, start.start())
-                if "items" in value:
-                    found.append(value)
-                    end = stop
-    return found, text[end:]
+    found = list(objects_with("items", text))
+    return [verdict for verdict, _ in found], text[found[-1][1] if found else 0 :]
 
 
 def _marks(verdict: dict[str, Any], rubric: Sequence[Criterion]) -> list[Mark]:

@@ -2,13 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
 from evolver.study.accounts import total_usd
 from evolver.study.records import TraceEvent, Usage
-from evolver.study.text import to_json
+from evolver.study.text import Json, to_json
 
-Json = dict[str, Any]
 _SOURCES = {"user": "user", "system": "system", "developer": "system"}
 
 

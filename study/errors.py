@@ -16,6 +16,13 @@ class BadInput(EvolverError):
     exit_code = 2
 
 
+class TooNew(BadInput):
+    """A file was written by a later release."""
+
+    def __init__(self, path: object, found: int, known: int) -> None:
+        super().__init__(f"{path}: has format {found}, and this Evolver reads {known}; upgrade Evolver")
+
+
 class Fault(EvolverError):
     """The surroundings failed, not the harness: the work is retried, and never scored."""
 

@@ -5,12 +5,15 @@ import hashlib
 import json
 import math
 import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from evolver.study.code_pages import decode_code_page
 from evolver.study.errors import BadInput
+
+Json = dict[str, Any]
 
 MAX_FILE_BYTES = 512 * 2**20
 MAX_NESTING = 100
@@ -91,6 +94,21 @@ def parse_json(text: str, source: str, first_line: int = 1) -> Any:
         raise BadInput(f"{source}: {error}") from None
     check_nesting(value, source)
     return value
+
+
+def objects_with(key: str, text: str) -> Iterator[tuple[Json, int]]:
+    """Each JSON object in a model's reply that has this key, whatever is around it, and where it ends."""
+    decoder, end = json.JSONDecoder(strict=False), 0
+    for start in re.finditer(r'\{\s*"', text[: text.rfind(f'"{key}"') + 1]):
+        if start.start() < end:
+            continue
+        try:
+            found, after = decoder.raw_decode(text, start.start())
+            check_nesting(found, "the reply")
+        except (ValueError, RecursionError, BadInput):
+            continue
+        if key in found:
+            yield found, (end := after)
 
 
 def check_nesting(value: Any, source: str) -> None:

@@ -1,5 +1,6 @@
 """A folder as an immutable value. Harnesses, workspaces, checks and outputs all travel as trees."""
 
+import codecs
 import os
 import posixpath
 import stat
@@ -160,6 +161,18 @@ class Tree(Mapping[str, File]):
 
     def __repr__(self) -> str:
         return f"Tree({list(self._files)})"
+
+
+def with_text(file: File | None, text: str) -> File:
+    """The file with new text, with the byte-order mark and line ends that it had."""
+    if file is None:
+        return File(text.encode("utf-8", "replace"))
+    marks = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+    mark = next((mark for mark in marks if file.data.startswith(mark)), b"")
+    encoding = marks.get(mark, "utf-8")
+    if "\r\n" in file.data.decode(encoding, "replace"):
+        text = text.replace("\r\n", "\n").replace("\n", "\r\n")
+    return File(mark + text.encode(encoding, "replace"), file.mode)
 
 
 def read_left(path: Path, limit: int) -> bytes | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evolver.dashboard.documents import revisions, runs
 from evolver.dashboard.documents.overview import Overview
 from evolver.study.ledger import Reader
-from evolver.study.ledger.rows import Json
+from evolver.study.text import Json
 
 _LINEAGES = "SELECT row_number() OVER (ORDER BY rowid) - 1 AS place, name FROM lineages"
 _REVISIONS = f"SELECT place, number FROM ({_LINEAGES}) JOIN revisions ON lineage = name"

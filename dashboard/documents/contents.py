@@ -5,9 +5,8 @@ import mimetypes
 from collections.abc import Sequence
 
 from evolver.study.diffs import unified_diff
-from evolver.study.ledger.rows import Json
 from evolver.study.records import TraceEvent
-from evolver.study.text import clip, to_json
+from evolver.study.text import Json, clip, to_json
 from evolver.study.trees import File, Tree
 
 MAX_TEXT = 2**20

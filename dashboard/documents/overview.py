@@ -8,8 +8,8 @@ from typing import Any
 from evolver.dashboard.documents import runs
 from evolver.study.ledger import Reader
 from evolver.study.ledger.progress import progress
-from evolver.study.ledger.rows import MAIN_GRADER, Direction, Event, Json, Lineage, Target, Verdict
-from evolver.study.text import clip, one_line, to_json
+from evolver.study.ledger.rows import MAIN_GRADER, Direction, Event, Lineage, Target, Verdict
+from evolver.study.text import Json, clip, one_line, to_json
 
 _RECENT_EVENTS = 40
 _EVENTS_SEARCHED = 20_000
@@ -46,7 +46,7 @@ class Overview:
             "settings": to_json({key: value for key, value in about.settings.items() if key != "tasks"}, indent=2),
             "cursor": cursor,
             "progress": progress(study).model_dump(),
-            "tasks": dict(map(tuple, study.query("SELECT split, count(*) FROM tasks GROUP BY split"))),
+            "tasks": study.count_tasks(),
             "graders": runs.grader_names(study),
             "targets": [_target(target) for target in study.rows(Target)],
             "lineages": self._lineages(),

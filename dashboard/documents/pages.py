@@ -6,7 +6,7 @@ from collections.abc import Collection
 from urllib.parse import unquote
 
 from evolver.dashboard.documents.contents import MAX_ALL_FILES, data_url
-from evolver.study.ledger.rows import Json
+from evolver.study.text import Json
 from evolver.study.trees import Tree
 
 _PAGES = (".html", ".htm")

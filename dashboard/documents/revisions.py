@@ -1,9 +1,10 @@
 """The documents of a revision: its edit, which never changes; its trial, which grows; and a head's verdict."""
 
 from evolver.dashboard.documents import contents
-from evolver.dashboard.documents.runs import first_lineage, grader_names, heldout_is_open, table
+from evolver.dashboard.documents.runs import first_lineage, grader_names, table
 from evolver.study.ledger import Reader
-from evolver.study.ledger.rows import Json, Lineage, Revision, RunRow, sealed
+from evolver.study.ledger.rows import Lineage, Revision, RunRow, sealed
+from evolver.study.text import Json
 
 _EARLIER_RUNS = 3
 
@@ -27,7 +28,7 @@ def edit(study: Reader, place: int, number: int) -> Json:
 
 def trial(study: Reader, place: int, number: int) -> Json:
     """The rule's looks, and the runs behind them. The baseline's are its repeats and its search sweep."""
-    revision, opened = _revision(study, place, number), heldout_is_open(study)
+    revision, opened = _revision(study, place, number), study.heldout_is_open
     first = first_lineage(study, revision.lineage)
     own = study.runs(lineage=revision.lineage if number else first, revision=revision.id)
     sweeps = [run for run in own if run.purpose in ("noise", "feedback")]

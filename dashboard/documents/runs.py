@@ -5,17 +5,13 @@ from collections.abc import Sequence
 from evolver.dashboard.documents import contents
 from evolver.dashboard.documents.pages import standalone_page
 from evolver.study.ledger import Reader
-from evolver.study.ledger.rows import MAIN_GRADER, Json, RunRow, TaskRow
+from evolver.study.ledger.rows import MAIN_GRADER, RunRow, TaskRow
 from evolver.study.records import Grade
+from evolver.study.text import Json
 from evolver.study.trees import Tree
 
 PAGE = 200
 _LISTED = ("id", "lineage", "task", "split", "purpose", "status", "score", "usd")
-
-
-def heldout_is_open(study: Reader) -> bool:
-    """Until a verdict has used them, nothing may show a held-out task's text, or what a run made of it."""
-    return bool(study.query("SELECT 1 FROM openings JOIN verdicts ON opening = number WHERE repeats > 0 LIMIT 1"))
 
 
 def grader_names(study: Reader) -> list[str]:
@@ -43,7 +39,7 @@ def page(study: Reader, number: int) -> Json:
 
 def task(study: Reader, number: int) -> Json:
     row = TaskRow.of(study.query("SELECT * FROM tasks WHERE rowid = ?", number)[0])
-    if row.split == "heldout" and not heldout_is_open(study):
+    if row.split == "heldout" and not study.heldout_is_open:
         return {"prompt": "", "expected": ""}
     return {"prompt": contents.text(row.prompt), "expected": contents.text(row.row.get("expected"))}
 
@@ -60,7 +56,7 @@ def run(study: Reader, number: int) -> Json:
         **{name: getattr(row, name) for name in (*_LISTED, "seconds", "seed")},
         "revision": revision,
         "task_number": task_number,
-        "sealed": row.split == "heldout" and not heldout_is_open(study),
+        "sealed": row.split == "heldout" and not study.heldout_is_open,
     }
     if facts["sealed"]:
         return facts

@@ -78,15 +78,16 @@ def _choose(study: Reader, arguments: argparse.Namespace) -> Revision:
     best = opening.best if (opening := study.opening()) else {}
     if arguments.target is None and len(best) <= 1:
         return study.best()
-    if opening is None or arguments.target not in best:
+    if arguments.target not in best:
         raise BadInput(
             f"{study.folder}: name a target with a verdict with --target; {suggest(arguments.target or '', best)}"
         )
-    return study.row(Revision, lineage=best[arguments.target], number=opening.heads[best[arguments.target]])
+    return study.best(arguments.target)
 
 
 def _evidence(study: Reader, revision: Revision) -> tuple[str | None, str]:
-    if (verdict := study.verdict_on(revision)) is None or (opening := study.opening()) is None:
+    verdict, opening = study.verdict_on(revision), study.opening()
+    if not (verdict and opening) or verdict.verdict == "descriptive":
         return None, f"{revision.name} has no verdict: only the best lineage's head gets one, at the study's end."
     figures = "" if verdict.figures["head"] is None else f", on held-out {interval(verdict.figures)}"
     reopened = f" These tasks were opened {opening.times} times." if opening.times > 1 else ""
@@ -98,7 +99,7 @@ def _commit_message(study: Reader, revision: Revision, evidence: str) -> str:
     while step.parent is not None:
         steps.append(f"- {one_line(step.headline, 300)} ({step.author})")
         step = study.row(Revision, lineage=step.lineage, number=step.parent)
-    runs = study.query("SELECT count(*) FROM runs")[0][0]
+    runs = study.count_runs()
     trailers = f"Study: {one_line(study.about.name)}, {runs} runs\nRevision: {revision.id}\n"
     return "\n\n".join(["Improve the agent's harness", evidence, "\n".join(reversed(steps)), trailers])
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evolver.audit import Finding
 from evolver.cli.terminal import say, say_json
-from evolver.study.ledger import Reader
+from evolver.study.dataset.reading import open_any
 from evolver.study.ledger.rows import Revision, sealed
 from evolver.study.text import one_line
 
@@ -21,9 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with Reader(arguments.study) as study:
+    with open_any(arguments.study) as study:
         candidates = [revision for revision in study.rows(Revision) if revision.number]
-        opened = study.opening() is not None
+        opened = study.heldout_is_open
     flagged = [(revision, _findings(revision, opened)) for revision in candidates if revision.findings]
     kept = sum(revision.decision == "kept" for revision, _ in flagged)
     if arguments.json:
@@ -56,7 +56,7 @@ def _show(finding: Finding) -> None:
     task = f' of {finding.split} task "{one_line(finding.task)}"' if finding.task else ""
     say(f"  {finding.path}, line {finding.line}: {finding.what}{task}", "yellow")
     if not finding.source:
-        say("    It is from a held-out task, and is shown once the study has its verdict.")
+        say("    It is from a held-out task, and is hidden until a verdict has used those.")
         return
     width = max(20, min(70, (shutil.get_terminal_size((120, 24)).columns - 7) // 2))
     say(f"    {'Source':<{width}} | Copy", "dim")

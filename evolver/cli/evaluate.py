@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_measuring_arguments(parser, repeats=1)
 
 
-def add_measuring_arguments(parser: argparse.ArgumentParser, repeats: int) -> None:
+def add_measuring_arguments(parser: argparse.ArgumentParser, repeats: int, *, one_target: bool = True) -> None:
     parser.add_argument("--split", metavar="NAME", default="dev", help="search, dev (the default), heldout or all")
     parser.add_argument(
         "--repeats",
@@ -24,7 +24,8 @@ def add_measuring_arguments(parser: argparse.ArgumentParser, repeats: int) -> No
         default=repeats,
         help=f"runs of each task ({repeats})",
     )
-    parser.add_argument("--target", metavar="NAME", help="which of several targets")
+    if one_target:
+        parser.add_argument("--target", metavar="NAME", help="which of several targets")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
 

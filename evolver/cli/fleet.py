@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from evolver.cli.promotion import promote_if_asked, refuse_shared_slots, tell_promotions
-from evolver.cli.terminal import dollars, note, say, say_json, say_table, signed
+from evolver.cli.terminal import dollars, gain_cell, note, say, say_json, say_table
 from evolver.cli.watching import Status, Watcher
 from evolver.dashboard.serve import Dashboard
 from evolver.fleet import Member, run_fleet
@@ -127,9 +127,6 @@ def _rows(study: _Study) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
     for target in result.targets:
         heldout = next(lineage.heldout for lineage in result.lineages if lineage.name == target.best)
-        gain = (
-            "-" if heldout.head is None else f"{signed(heldout.gain)} ({signed(heldout.low)} to {signed(heldout.high)})"
-        )
         whole = ("", "", "") if rows else (f"{result.runs:,}", dollars(result.usd), folder)
-        rows.append((study.source, target.verdict, target.best, gain, *whole))
+        rows.append((study.source, target.verdict, target.best, gain_cell(heldout.model_dump()), *whole))
     return rows

@@ -2,15 +2,14 @@
 
 import argparse
 import json
-import os
 import shlex
-import shutil
 from pathlib import Path
 
 from evolver.cli import from_git
 from evolver.cli.terminal import say
 from evolver.study.errors import BadInput, suggest
 from evolver.study.trees import File, Tree
+from evolver.study.writing import adding
 
 _EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -36,6 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
     _write(template, arguments.folder)
     loop = shlex.quote(str(arguments.folder / "loop.json"))
     say(f'Wrote the "{arguments.template}" study to {arguments.folder}. Its README.md says what is in it. Next:')
+    if "serve.py" in template:
+        say(f"  python3 {shlex.quote(str(arguments.folder / 'serve.py'))}  # in a terminal of its own")
     if "matrix" in json.loads(template["loop.json"].text):
         say(f"  evolver matrix {loop}")
     else:
@@ -50,17 +51,8 @@ def _read(template: Path) -> Tree:
 
 
 def _write(template: Tree, folder: Path) -> None:
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise BadInput(f"{folder}: is a file; name a new folder")
-    names = sorted({path.partition("/")[0] for path in template})
-    if taken := [name for name in names if os.path.lexists(folder / name)]:
-        raise BadInput(f"{folder}: already holds {', '.join(taken)}, and nothing is overwritten; name a new folder")
     try:
-        template.write(folder)
+        with adding(folder, sorted({path.partition("/")[0] for path in template})):
+            template.write(folder)
     except OSError as error:
-        for name in names:
-            if (folder / name).is_dir():
-                shutil.rmtree(folder / name)
-            elif os.path.lexists(folder / name):
-                (folder / name).unlink()
         raise BadInput(f"{folder}: cannot be written ({error.strerror}); name another folder") from None

@@ -6,10 +6,10 @@ import os
 import shlex
 from pathlib import Path
 
-from evolver.cli.terminal import dollars, note, number, say, say_json, say_table
+from evolver.cli.evaluate import add_measuring_arguments, note_opening
+from evolver.cli.terminal import dollars, note, say, say_json, say_table
 from evolver.cli.watching import Status, Tally
 from evolver.loop.config import load_loop, shortest
-from evolver.loop.evaluating import MAX_REPEATS
 from evolver.matrix import Cell, Matrix, choose_harnesses, measure_matrix
 from evolver.study.dataset.table import as_cell
 from evolver.study.errors import BadInput
@@ -27,10 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder, or a revision of the study (default: matrix.harnesses, or the baseline and each best head)",
     )
     parser.add_argument("--study", metavar="STUDY", type=Path, help="the study's folder (default: .evolver/NAME)")
-    parser.add_argument("--split", metavar="NAME", default="dev", help="search, dev (the default), heldout or all")
-    parser.add_argument("--repeats", metavar="N", type=number(int, 1, MAX_REPEATS), default=1, help="runs of each task")
     parser.add_argument("--csv", metavar="FILE", type=Path, help="also write a row for each cell")
-    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    add_measuring_arguments(parser, repeats=1, one_target=False)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -47,8 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         say_json({"study": study, **matrix.model_dump(mode="json")})
     else:
         _print(matrix)
-    if matrix.heldout_openings:
-        note(f"This is opening {matrix.heldout_openings} of these held-out tasks.", "yellow")
+    note_opening(matrix.heldout_openings)
     if file:
         _write_csv(matrix, file)
     store_matrix(study, loop.name, matrix.model_dump(mode="json"))

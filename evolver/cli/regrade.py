@@ -1,7 +1,6 @@
 """Score a study's stored outputs with another grader, and show how much of the gain survives. No worker runs."""
 
 import argparse
-import contextlib
 import os
 from pathlib import Path
 
@@ -11,22 +10,15 @@ from evolver.cli.terminal import note, number, say, say_json
 from evolver.cli.watching import Status, Tally
 from evolver.graders.base import Grader
 from evolver.graders.kinds import AnyGrader
-from evolver.loop.config import Retries
-from evolver.loop.control import Control
 from evolver.loop.exposure import refuse_grader_exposure
 from evolver.loop.heldout import record_verdicts
-from evolver.loop.purse import Purse
-from evolver.loop.regrading import Regrading, enrol
+from evolver.loop.regrading import regrade_study
 from evolver.loop.result import require_verdict
-from evolver.loop.threads import Pool
 from evolver.study.errors import BadInput, EvolverError
 from evolver.study.ledger import Ledger, Reader
 from evolver.study.records import SPLITS
 from evolver.study.settings import parse
 from evolver.study.text import parse_json, read_text
-from evolver.workers.models import Price
-from evolver.workers.sandbox import AnySandbox
-from evolver.workers.site import open_site
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
         if study.query("SELECT 1 FROM tasks WHERE environment IS NOT NULL") and grader.kind == "harbor":
             raise BadInput(f"{file}: a container is not kept once it is graded, so its verifier cannot run again")
     with Ledger(arguments.study, tally.hear) as ledger, Status(tally.status):
-        name, shortfall = _regrade(ledger, grader, arguments, tally)
+        splits = SPLITS[-1:] if arguments.heldout_only else SPLITS
+        name, shortfall = regrade_study(ledger, grader, file.stem, splits, arguments.usd, tally.plan)
         record_verdicts(ledger, require_verdict(ledger), name)
         found = agreement(ledger, name, labels)
     say_agreement(found, note if arguments.json else say)
@@ -59,26 +52,3 @@ def run(arguments: argparse.Namespace) -> int:
     if shortfall:
         raise EvolverError(f"{shortfall}\nThe same command grades what is left.")
     return 0
-
-
-def _regrade(ledger: Ledger, grader: Grader, arguments: argparse.Namespace, tally: Tally) -> tuple[str, str | None]:
-    settings, source = ledger.about.settings, str(arguments.study)
-    prices: dict[str, Price] = parse(dict[str, Price], settings.get("prices", {}), source, Path.cwd())
-    splits = SPLITS[-1:] if arguments.heldout_only else SPLITS
-    spent, control = ledger.query("SELECT total(usd) FROM spend")[0][0], Control()
-    with (
-        contextlib.closing(Pool(settings["jobs"])) as pool,
-        open_site(parse(AnySandbox, settings.get("sandbox", "auto"), source, Path.cwd()), prices) as site,
-    ):
-        site.sandbox.hide([arguments.study.resolve()])
-        grader.prepare([task for split in splits for task in ledger.tasks(split=split)], site)
-        name = enrol(ledger, grader, arguments.grader.stem)
-        left = sum(run.score is None and run.split in splits for run in ledger.all_runs(name))
-        tally.plan(left, site.sandbox.description)
-        purse = Purse(ledger, None if arguments.usd is None else spent + arguments.usd)
-        try:
-            return name, Regrading(site, pool, purse, control, Retries(**settings.get("retries", {}))).run(
-                name, grader, splits
-            )
-        finally:
-            control.abort()

@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     with open_any(arguments.study) as study:
         name = arguments.name
         if name.isascii() and name.isdigit() and len(name) < 19 and (found := study.runs(id=int(name))):
-            if found[0].split == "heldout" and not study.opening():
+            if found[0].split == "heldout" and not study.heldout_is_open:
                 raise BadInput(f"run {name} is of a held-out task, and stays hidden until the verdict")
             (_print_atif if arguments.atif else _print_run)(study, found[0])
         elif name.isdigit() and len(name) < 7:
@@ -64,7 +64,7 @@ def _print_revision(study: Reader, revision: Revision) -> None:
 
 def _print_runs_of(study: Reader, revision: Revision) -> None:
     by_task: dict[tuple[str, str], list[RunRow]] = {}
-    shown = ("search", "dev", "heldout") if study.opening() else ("search", "dev")
+    shown = ("search", "dev", "heldout") if study.heldout_is_open else ("search", "dev")
     for found in study.runs(target=study.row(Lineage, name=revision.lineage).target, revision=revision.id):
         if found.split in shown and found.score is not None:
             by_task.setdefault((found.split, found.task), []).append(found)

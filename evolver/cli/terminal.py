@@ -60,6 +60,13 @@ def signed(value: float | None) -> str:
     return "-" if value is None else f"{value:+.3f}"
 
 
+def gain_cell(figures: Mapping[str, Any]) -> str:
+    """A held-out gain and its interval, for a table."""
+    if figures.get("head") is None:
+        return "-"
+    return "{} ({} to {})".format(*(signed(figures.get(name)) for name in ("gain", "low", "high")))
+
+
 def dollars(usd: float | None) -> str:
     if usd is None:
         return "cost unknown"

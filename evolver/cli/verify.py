@@ -6,7 +6,7 @@ from pathlib import Path
 from evolver.cli.terminal import say
 from evolver.publishing.verify import Verifier, changed_files
 from evolver.study.dataset.reading import published_in
-from evolver.study.errors import BadInput
+from evolver.study.errors import BadInput, TooNew
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,9 +21,9 @@ def run(arguments: argparse.Namespace) -> int:
     for study in studies:
         try:
             verifier = Verifier(study)
+        except TooNew:
+            raise
         except BadInput as unreadable:
-            if "upgrade Evolver" in str(unreadable):
-                raise
             mismatches.append(str(unreadable))
             continue
         mismatches += [f"{study.name}: {line}" if study != folder else line for line in verifier.mismatches]

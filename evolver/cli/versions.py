@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evolver.cli.terminal import say, say_json, say_table, signed
+from evolver.cli.terminal import gain_cell, say, say_json, say_table
 from evolver.study.errors import BadInput, suggest
 from evolver.versions import changing
 from evolver.versions.slots import BASELINE, STORE, Namespace, Version, find, locate, namespaces, nothing_loaded
@@ -147,9 +147,7 @@ def _report(arguments: argparse.Namespace, namespace: Namespace, slot: str, **mo
 def _cells(namespace: Namespace, version: Version | None) -> tuple[str, ...]:
     if version is None:
         return ("(empty)", "", "", "", "")
-    gain = "-"
-    if isinstance(heldout := version.get("heldout"), dict) and heldout.get("head") is not None:
-        gain = f"{signed(heldout.get('gain'))} ({signed(heldout.get('low'))} to {signed(heldout.get('high'))})"
+    gain = gain_cell(heldout if isinstance(heldout := version.get("heldout"), dict) else {})
     revision = version["revision"] + ("" if changing.is_intact(namespace, version) else " (its files have changed)")
     return (
         revision,

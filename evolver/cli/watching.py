@@ -131,7 +131,7 @@ def _fault(event: Event) -> str:
 
 def _opening_lines(study: Reader, resumed: bool) -> str:
     about, lineages = study.about, len(study.rows(Lineage))
-    tasks = dict(map(tuple, study.query("SELECT split, count(*) FROM tasks GROUP BY split")))
+    tasks = study.count_tasks()
     budget = about.settings["budget"]
     cap = f" Spending is capped at {dollars(budget['usd'])}." if budget["usd"] else ""
     unconfined = f" Unconfined: {', '.join(about.unconfined)}." if about.unconfined else ""

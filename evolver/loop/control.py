@@ -47,7 +47,9 @@ class Control:
         if self.paused or self._aborted:
             self.wait_until(lambda: not self.paused)
 
-    def retry(self, work: Callable[[], T], retries: Retries, on_fault: Callable[[Fault], object]) -> T:
+    def retry(
+        self, work: Callable[[], T], retries: Retries, on_fault: Callable[[Fault], object] = lambda fault: None
+    ) -> T:
         """Try again after each Fault, waiting longer each time. The last one is raised."""
         for attempt in range(retries.times):
             try:

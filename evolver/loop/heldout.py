@@ -7,8 +7,9 @@ from evolver.keep.records import KeepSettings, Measure
 from evolver.loop.context import Context
 from evolver.loop.series import groups, samples
 from evolver.study.ledger import Ledger
-from evolver.study.ledger.rows import MAIN_GRADER, Json, Lineage, Opening, Revision, RunRow, Slot, Verdict
+from evolver.study.ledger.rows import MAIN_GRADER, Lineage, Opening, Revision, RunRow, Slot, Verdict
 from evolver.study.openings import count_opening
+from evolver.study.text import Json
 
 UNCHANGED: Json = {"baseline": None, "head": None, "gain": 0.0, "low": 0.0, "high": 0.0, "verdict": "unchanged"}
 

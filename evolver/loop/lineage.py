@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from evolver import keep
-from evolver.keep.records import Measure, Rule, Standing, Step
+from evolver.keep.records import Decision, Rule, Standing
 from evolver.loop.context import Context
 from evolver.loop.editing import Editor
-from evolver.loop.series import drive, measure
+from evolver.loop.racing import Racing
+from evolver.loop.series import head_state
 from evolver.study.ledger.rows import Lineage, Race, Revision, Target
-from evolver.study.text import derive_seed
+from evolver.study.text import Json
 
 
 class LineageLoop:
@@ -18,6 +19,7 @@ class LineageLoop:
         self._context, self._ledger, self._allowance = context, context.ledger, allowance
         self._rule = Rule.model_validate(target.rule)
         self._row = lineage if lineage.state else lineage.model_copy(update={"state": target.state, "dev": target.dev})
+        self._standing = Standing.model_validate((self._row.state or {})["standing"])
         self._revisions = {row.number: row for row in context.ledger.rows(Revision, lineage=lineage.name)}
         self._editor = Editor(context, lineage, self._revisions)
 
@@ -34,10 +36,6 @@ class LineageLoop:
     @property
     def _head(self) -> Revision:
         return self._revisions[self._row.head]
-
-    @property
-    def _standing(self) -> Standing:
-        return Standing.model_validate((self._row.state or {})["standing"])
 
     @property
     def _decided(self) -> list[Revision]:
@@ -101,75 +99,23 @@ class LineageLoop:
 
     def _decide(self, siblings: Sequence[Revision]) -> None:
         """Race those that may run, and close the round in one write."""
-        row, ledger = self._row, self._ledger
+        context, row, sweep = self._context, self._row, len(self._context.plan.search)
         runs = row.runs + sum(sibling.trials for sibling in siblings)
-        candidates = [sibling for sibling in siblings if sibling.decision is None]
         broken = all(sibling.decision == "invalid" and sibling.approved for sibling in siblings)
-        race = _Race(self._context, row, [self._head, *candidates])
-        if candidates:
-            race.run(self._rule, self._standing, self._allowance - runs - len(self._context.plan.search))
-        changes = {"rounds": row.rounds + 1, "invalid_streak": row.invalid_streak + len(siblings) if broken else 0}
-        changes["runs"] = runs + race.runs + (len(self._context.plan.search) if race.head != self._head else 0)
-        self._row = row.model_copy(update=changes | race.outcome)
-        with ledger.together():
-            ledger.put(self._row)
-            for candidate, decision in zip(candidates, race.decisions, strict=True):
-                self._revisions[candidate.number] = ledger.decide(candidate, **decision)
-            self._context.forecast()
+        streak = row.invalid_streak + len(siblings) if broken else 0
+        changes: Json = {"rounds": row.rounds + 1, "runs": runs, "invalid_streak": streak}
+        decisions: Sequence[Decision] = ()
+        if candidates := [sibling for sibling in siblings if sibling.decision is None]:
+            racing = Racing(context, row, [self._head, *candidates])
+            raced = racing.run(self._rule, self._standing, self._allowance - runs - sweep)
+            decisions, self._standing = raced.decisions, raced.standing
+            changes |= head_state(raced.standing, raced.repeats)
+            changes |= {"head": raced.head.number, "runs": runs + raced.runs + sweep * (raced.head.number != row.head)}
+        self._row = row.model_copy(update=changes)
+        with self._ledger.together():
+            self._ledger.put(self._row)
+            for candidate, decision in zip(candidates, decisions, strict=True):
+                self._revisions[candidate.number] = self._ledger.decide(candidate, **decision.model_dump(mode="json"))
+            context.forecast()
         if self._row.head != row.head:
-            self._context.history.point(f"{row.name}/head", self._head.id)
-
-
-class _Race:
-    """One round's candidates against their parent, which is the first of `arms`."""
-
-    def __init__(self, context: Context, lineage: Lineage, arms: Sequence[Revision]) -> None:
-        self._context, self._name, self._arms = context, lineage.name, arms
-        self._series = context.series(lineage.target, lineage.name, "race", lineage.rounds + 1)
-        self._series.continue_from(arms[0].id, (lineage.state or {})["repeats"])
-        self._harnesses = context.trees(arms)
-        self._looks_shown = [len(candidate.looks) for candidate in arms[1:]]
-        self.runs = 0
-        self.head = arms[0]
-        self.decisions: list[dict[str, object]] = []
-        self.outcome: dict[str, object] = {}
-
-    def run(self, rule: Rule, standing: Standing, runs_left: int) -> None:
-        planned = Race(
-            lineage=self._name,
-            round=self._series.round,
-            arms=[arm.number for arm in self._arms],
-            sizes=[arm.size for arm in self._arms],
-            seed=derive_seed(self._series.seed, self._name, "race", self._series.round),
-            runs_left=max(0, runs_left),
-        )
-        # A race that is taken up again keeps its first terms, so that all of its stored runs still belong to it.
-        given = next(iter(self._context.ledger.rows(Race, lineage=planned.lineage, round=planned.round)), planned)
-        self._context.ledger.put(given)
-        decisions, standing = drive(keep.race(rule, standing, given.sizes, given.seed, given.runs_left), self._answer)
-        self.decisions = [decision.model_dump(mode="json") for decision in decisions]
-        kept = (arm for arm, made in zip(self._arms[1:], decisions, strict=True) if made.decision == "kept")
-        self.head = next(kept, self.head)
-        self.outcome = {
-            "head": self.head.number,
-            "dev": keep.dev_score(standing).model_dump(mode="json"),
-            "state": {"standing": standing.model_dump(mode="json"), "repeats": self._series.repeats(self.head.id)},
-        }
-
-    def _answer(self, step: Step) -> list[Measure | None]:
-        self._show_looks(step)
-        tasks = self._context.runner.tasks
-        slots = [self._series.next_slot(self._arms[arm].id, tasks[task]) for arm, task in step.requests]
-        runs = self._context.runner.fill(slots, self._harnesses)
-        self.runs += sum(run is not None for run in runs)
-        return list(map(measure, runs))
-
-    def _show_looks(self, step: Step) -> None:
-        ledger = self._context.ledger
-        for index, (candidate, looks) in enumerate(zip(self._arms[1:], step.looks, strict=False)):
-            if len(looks) > self._looks_shown[index]:
-                self._looks_shown[index], last = len(looks), looks[-1]
-                figures = {"gain": last.gain, "bar": last.bar}
-                with ledger.together():
-                    ledger.put(candidate.model_copy(update={**figures, "looks": [one.model_dump() for one in looks]}))
-                    ledger.emit("look", self._name, number=candidate.number, runs=last.runs, **figures)
+            context.history.point(f"{row.name}/head", self._head.id)

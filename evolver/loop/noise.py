@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evolver import keep
 from evolver.keep.records import Measure, Step
 from evolver.loop.context import Context
-from evolver.loop.series import drive, groups, measure
+from evolver.loop.series import drive, groups, head_state, measure
 from evolver.loop.threads import gather, start
 from evolver.study.ledger.rows import Revision, Target
 from evolver.study.text import one_line
@@ -42,8 +42,7 @@ def _freeze(context: Context, target: Target, baseline: Revision) -> Target:
     frozen = {
         "rule": rule.model_dump(mode="json"),
         "power": keep.power(rule, standing).model_dump(mode="json"),
-        "dev": keep.dev_score(standing).model_dump(mode="json"),
-        "state": {"standing": standing.model_dump(mode="json"), "repeats": series.repeats(baseline.id)},
+        **head_state(standing, series.repeats(baseline.id)),
     }
     target = target.model_copy(update=frozen)
     with context.ledger.together():

@@ -21,7 +21,7 @@ class Purse:
         self.ledger, self.usd, self.reserved_runs = ledger, usd, reserved_runs
         self._lock = threading.Lock()
         self._allowances: dict[str, float] = {}
-        self._spent, self._spent_on_runs = ledger.query(
+        self.spent, self._spent_on_runs = ledger.query(
             "SELECT total(usd), total(usd * (owner != 'meta_agent')) FROM spend"
         )[0]
         self._runs, self._seconds = ledger.query("SELECT count(*), total(seconds) FROM runs")[0]
@@ -32,7 +32,7 @@ class Purse:
     def charge(self, owner: Owner, subject: str, usage: Usage) -> None:
         self.ledger.add_spend(owner, subject, usage)
         with self._lock:
-            self._spent += usage.usd or 0
+            self.spent += usage.usd or 0
 
     def count_run(self, usd: float, seconds: float) -> None:
         with self._lock:
@@ -56,7 +56,7 @@ class Purse:
 
     def _left(self, reserved: bool) -> float:
         verdict = 0 if reserved else self.verdict_usd
-        return math.inf if self.usd is None else self.usd - self._spent - verdict - sum(self._allowances.values())
+        return math.inf if self.usd is None else self.usd - self.spent - verdict - sum(self._allowances.values())
 
     @property
     def verdict_usd(self) -> float:

@@ -1,10 +1,12 @@
 """Scoring a study's stored outputs under another grader. No worker runs, and no decision changes."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
-from evolver.graders.base import Grader
+from evolver.graders.base import Grader, grade_run
 from evolver.loop.config import Retries
 from evolver.loop.control import Control
 from evolver.loop.purse import Purse
@@ -12,9 +14,12 @@ from evolver.loop.threads import Pool, gather
 from evolver.study.errors import BudgetSpent, Fault
 from evolver.study.ledger import Ledger
 from evolver.study.ledger.rows import GraderRow, RunRow
-from evolver.study.records import SPLITS, Grade, Split
+from evolver.study.records import SPLITS, Outcome, Split
+from evolver.study.settings import parse
 from evolver.study.text import one_line
-from evolver.workers.site import Site
+from evolver.workers.models import Price
+from evolver.workers.sandbox import AnySandbox, SandboxChoice
+from evolver.workers.site import Site, open_site
 
 _FAILURES_IN_A_ROW = 10
 
@@ -29,6 +34,36 @@ def enrol(ledger: Ledger, grader: Grader, wanted: str) -> str:
     name = next(name for name in (stem, *(f"{stem}-{n + 2}" for n in range(len(taken)))) if name not in taken)
     ledger.add_grader(name, grader)
     return name
+
+
+def regrade_study(
+    ledger: Ledger,
+    grader: Grader,
+    wanted: str,
+    splits: Sequence[Split],
+    usd: float | None,
+    on_plan: Callable[[int, str], object],
+) -> tuple[str, str | None]:
+    """A study at rest, in the sandbox that it had. Gives the grader's name, and what was left without a grade.
+
+    `on_plan` is told the number of outputs to grade, and the sandbox.
+    """
+    settings, source = ledger.about.settings, str(ledger.folder)
+    prices: dict[str, Price] = parse(dict[str, Price], settings.get("prices", {}), source, Path.cwd())
+    sandbox: SandboxChoice = parse(AnySandbox, settings.get("sandbox", "auto"), source, Path.cwd())
+    purse, control = Purse(ledger, None), Control()
+    purse.usd = None if usd is None else purse.spent + usd
+    with contextlib.closing(Pool(settings["jobs"])) as pool, open_site(sandbox, prices) as site:
+        site.sandbox.hide([ledger.folder.resolve()])
+        grader.prepare([task for split in splits for task in ledger.tasks(split=split)], site)
+        name = enrol(ledger, grader, wanted)
+        left = sum(run.score is None and run.split in splits for run in ledger.all_runs(name))
+        on_plan(left, site.sandbox.description)
+        regrading = Regrading(site, pool, purse, control, Retries(**settings.get("retries", {})))
+        try:
+            return name, regrading.run(name, grader, splits)
+        finally:
+            control.abort()
 
 
 class Regrading:
@@ -53,15 +88,15 @@ class Regrading:
         self._control.proceed()
         if self._failures >= _FAILURES_IN_A_ROW:
             return False
-        grade, outcome = Grade(score=0), self._ledger.outcome(run.id)
-        if outcome and outcome.status == "ok":
-            site = self._site.charging(self._purse.account("grader", run.slot.subject, reserved=True))
-            work = partial(grader.grade, self._tasks[run.task], outcome, site)
-            try:
-                grade = self._control.retry(work, self._retries, lambda fault: None)
-            except (Fault, BudgetSpent) as error:
-                self._failures, self._cause = self._failures + 1, one_line(str(error), 300)
-                return False
+        site = self._site.charging(self._purse.account("grader", run.slot.subject, reserved=True))
+        outcome = self._ledger.outcome(run.id) or Outcome(status="crashed")
+        work = partial(grade_run, grader, self._tasks[run.task], outcome, site)
+        try:
+            grade = self._control.retry(work, self._retries)
+        except (Fault, BudgetSpent) as error:
+            self._failures, self._cause = self._failures + 1, one_line(str(error), 300)
+            return False
+        if outcome.status == "ok":
             self._failures = 0
         with self._ledger.together():
             self._ledger.add_grade(run, name, grade)

@@ -94,7 +94,7 @@ def read_result(study: Reader) -> Result:
     return Result(
         study=str(study.folder),
         stopped=study.about.stopped or "",
-        runs=study.query("SELECT count(*) FROM runs")[0][0],
+        runs=study.count_runs(),
         usd=study.usd(),
         best=targets[0].best,
         lineages=lineages,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
+from evolver.graders.base import grade_run
 from evolver.loop.config import Loop
 from evolver.loop.control import Control
 from evolver.loop.purse import Entry, Purse
@@ -106,7 +107,11 @@ class Runner:
     def _sweep(self, worker: SuiteWorker, slots: Sequence[Slot], harness: Tree) -> dict[Slot, RunRow]:
         if not self._may_start(slots[0]):
             return {}
-        results = worker.sweep(harness, [self.tasks[slot.task] for slot in slots], self.site)
+        work = partial(worker.sweep, harness, [self.tasks[slot.task] for slot in slots], self.site)
+        try:
+            results = self.control.retry(work, self.loop.retries, partial(self._report, slots[0], "suite"))
+        except Fault as fault:
+            raise Outage(f"the suite keeps failing: {fault}") from fault
         return {
             slot: self._store(slot, outcome, seconds, self.purse.account("worker", slot.subject))
             for slot, (outcome, seconds) in zip(slots, results, strict=True)
@@ -119,9 +124,7 @@ class Runner:
         return self.ledger.add_run(slot, outcome, workspace.load() if workspace else Tree(), seconds, account.usd)
 
     def _grade(self, task: Task, outcome: Outcome, account: Entry) -> Grade:
-        if outcome.status != "ok":
-            return Grade(score=0)
-        return self.loop.grader.grade(task, outcome, self.site.charging(account))
+        return grade_run(self.loop.grader, task, outcome, self.site.charging(account))
 
     def _insist(self, slot: Slot, owner: str, work: Callable[[], T], known_good: Callable[[], object]) -> T:
         """Retry. If that fails, repeat something that worked before: it tells an outage from one run's own fault."""
@@ -158,7 +161,7 @@ class Runner:
         return max(graded, key=lambda run: (run.status == "ok", run.task == slot.task))
 
     def _report(self, slot: Slot, owner: str, fault: Fault) -> None:
-        cause = "on a held-out task" if slot.split == "heldout" and owner == "grader" else one_line(str(fault), 300)
+        cause = "on a held-out task" if slot.split == "heldout" and owner != "worker" else one_line(str(fault), 300)
         self.ledger.emit("fault", slot.lineage, owner=owner, cause=cause)
 
     def _announce(self, run: RunRow) -> RunRow:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from evolver.keep.records import Measure, Step
+from evolver import keep
+from evolver.keep.records import Measure, Standing, Step
 from evolver.study.ledger.rows import Purpose, RunRow, Slot
 from evolver.study.records import Task
-from evolver.study.text import derive_seed
+from evolver.study.text import Json, derive_seed
 
 T = TypeVar("T")
 
@@ -65,3 +66,9 @@ def samples(runs: Iterable[RunRow | None]) -> dict[str, list[Measure]]:
 def groups(tasks: Iterable[Task]) -> dict[str, str]:
     """Sorted, so that the order of a task file changes no decision."""
     return dict(sorted((task.id, task.group or task.id) for task in tasks))
+
+
+def head_state(standing: Standing, repeats: Mapping[str, int]) -> Json:
+    """The `dev` and `state` of a target's or lineage's row: all that the next round needs to know of the head."""
+    dev = keep.dev_score(standing).model_dump(mode="json")
+    return {"dev": dev, "state": {"standing": standing.model_dump(mode="json"), "repeats": repeats}}

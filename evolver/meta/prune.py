@@ -9,10 +9,10 @@ from typing import ClassVar, Literal
 
 from evolver.meta.base import Briefing, Iteration, MetaAgent
 from evolver.meta.inspection import is_editable
-from evolver.meta.search.documents import places, text_of, with_text, with_value
+from evolver.meta.search.documents import places, text_of, with_value
 from evolver.study.errors import BadInput
 from evolver.study.text import one_line, to_json
-from evolver.study.trees import File, Tree
+from evolver.study.trees import File, Tree, with_text
 from evolver.workers.site import Site
 
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+\S")

@@ -18,7 +18,7 @@ from evolver.study.errors import BadInput, suggest
 from evolver.study.feedback import SearchRun
 from evolver.study.records import TraceEvent
 from evolver.study.text import one_line
-from evolver.study.trees import File, Tree
+from evolver.study.trees import File, Tree, with_text
 from evolver.workers.models import DEFAULT_MODEL, AnyModel, Message, Model, Rejected, ask
 from evolver.workers.site import Site
 
@@ -177,8 +177,6 @@ def _hypothesis_in(reply: str) -> str:
 
 
 def _like(old: File, text: str) -> File:
-    """The new text with the old file's mode, line ends and byte-order mark, which the model cannot see."""
-    text = text.replace("\r\n", "\n").removesuffix("\n") + ("\n" if old.data.endswith(b"\n") or not old.data else "")
-    if b"\r\n" in old.data:
-        text = text.replace("\n", "\r\n")
-    return File(text.encode("utf-8-sig" if old.data.startswith(b"\xef\xbb\xbf") else "utf-8"), old.mode)
+    """A model cannot see whether a file ends with a line break."""
+    ending = "\n" if old.data.endswith(b"\n") or not old.data else ""
+    return with_text(old, text.replace("\r\n", "\n").removesuffix("\n") + ending)

@@ -37,5 +37,5 @@ def says_nothing(message: str) -> bool:
 def rewrite(message: str, test_patch: str, model: Model, site: Site) -> str:
     """The model never sees the fix, so it cannot give it away. Empty if it wrote nothing whole."""
     question = f"The commit's message:\n{clip(message, 8000)}\n\nIts change to the tests:\n{clip(test_patch, 24_000)}"
-    reply = Control().retry(lambda: ask(site, model, question, system=SYSTEM), Retries(), lambda fault: None)
+    reply = Control().retry(lambda: ask(site, model, question, system=SYSTEM), Retries())
     return "" if reply.cut_off else reply.text.strip()

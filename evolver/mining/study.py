@@ -26,6 +26,7 @@ from evolver.study.settings import parse
 from evolver.study.tasks.files import FILE_PARTS
 from evolver.study.text import to_json
 from evolver.study.trees import Tree
+from evolver.study.writing import adding
 from evolver.workers.models import Model
 from evolver.workers.sandbox import AutoSandbox
 from evolver.workers.site import Site, open_site
@@ -65,7 +66,8 @@ class Mined:
 
 def mine(order: Order, tell: Callable[[str], None]) -> Mined:
     folder = order.folder
-    with _all_or_nothing(folder):
+    # An environment cannot be moved, so it is built in its place.
+    with adding(folder, WRITTEN):
         repository = _open(order.source, folder, tell)
         commands = Commands.find(repository, order.test, order.setup)
         with open_site(AutoSandbox()) as site:
@@ -94,23 +96,6 @@ def mine(order: Order, tell: Callable[[str], None]) -> Mined:
         grader["timeout_s"] = max(order.timeout_s, round(2 * found.slowest_s))
         _write(folder, mined, grader, origin)
     return mined
-
-
-@contextlib.contextmanager
-def _all_or_nothing(folder: Path) -> Iterator[None]:
-    """An environment cannot be moved, so it is built in its place, and removed again if the rest fails."""
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise BadInput(f"{folder}: is a file; name a new folder")
-    if taken := [name for name in WRITTEN if os.path.lexists(folder / name)]:
-        raise BadInput(f"{folder}: already holds {', '.join(taken)}, and nothing is overwritten; name a new folder")
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        yield
-    except BaseException:
-        for path in [folder] if is_new else [folder / name for name in WRITTEN]:
-            path.unlink() if path.is_file() else remove(path)
-        raise
 
 
 def _open(source: str, folder: Path, tell: Callable[[str], None]) -> Repository:

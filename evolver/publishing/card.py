@@ -6,8 +6,8 @@ from pathlib import Path
 from evolver.publishing.checksums import checksum
 from evolver.study.dataset.table import COLUMNS, RUNS
 from evolver.study.ledger import Reader
-from evolver.study.ledger.rows import MAIN_GRADER, GraderRow, Json, Target
-from evolver.study.text import one_line, to_json
+from evolver.study.ledger.rows import MAIN_GRADER, GraderRow, Target
+from evolver.study.text import Json, one_line, to_json
 
 FILES = {
     RUNS: "A row for each run and grader.",
@@ -42,7 +42,7 @@ paired by task, and related tasks count as one.
 
 def write_card(study: Reader, folder: Path) -> None:
     about, opening = study.about, study.opening()
-    tasks = dict(map(tuple, study.query("SELECT split, count(*) FROM tasks GROUP BY split")))
+    tasks = study.count_tasks()
     authors = [row[0] for row in study.query("SELECT DISTINCT author FROM revisions WHERE number > 0")]
     facts = {
         "Tasks": f"{tasks['search']} search, {tasks['dev']} dev, {tasks['heldout']} held-out",
@@ -50,7 +50,7 @@ def write_card(study: Reader, folder: Path) -> None:
         "Edits written by": ", ".join(authors) or "nobody",
         "Graders": ", ".join(f"{row.name} ({row.settings['kind']})" for row in study.rows(GraderRow)),
         "Sandbox": about.sandbox + (f"; unconfined: {', '.join(about.unconfined)}" if about.unconfined else ""),
-        "Runs": f"{study.query('SELECT count(*) FROM runs')[0][0]:,}",
+        "Runs": f"{study.count_runs():,}",
         "Openings of these held-out tasks": str(opening.times if opening else 0),
         "Left out": ", ".join(LEFT_OUT[part] for part in about.left_out) or "nothing",
     }

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from evolver.study.errors import BadInput
 from evolver.study.history import REPOSITORY, History
 from evolver.study.ledger import Ledger, Reader
 from evolver.study.scratch import Scratch, remove
+from evolver.study.writing import beside, write_whole
 
 
 def what_becomes_public(study: Reader, left_out: Collection[Part], single_file: bool) -> str:
@@ -60,13 +60,7 @@ def publish_page(study: Reader, to: Path, left_out: Collection[Part]) -> Path:
         return to / "index.html"
     if os.path.lexists(to):
         raise BadInput(f"{to}: exists, and is never replaced; remove it, or name a new file")
-    to.parent.mkdir(parents=True, exist_ok=True)
-    draft = _beside(to)
-    try:
-        draft.write_text(page, encoding="utf-8")
-        draft.rename(to)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(to, page)
     return to
 
 
@@ -87,7 +81,7 @@ def _replacing(to: Path, *, summed: bool = True) -> Iterator[Path]:
     to = to.resolve()
     _refuse_others_files(to)
     to.parent.mkdir(parents=True, exist_ok=True)
-    draft, old = _beside(to), _beside(to)
+    draft, old = beside(to), beside(to)
     draft.mkdir()
     try:
         yield draft
@@ -112,7 +106,3 @@ def _refuse_others_files(to: Path) -> None:
     for name in present:
         if name not in ours or ours[name] != checksum(to / name):
             raise BadInput(f"{to}: holds {name}, which `evolver publish` did not write so; name a new or empty folder")
-
-
-def _beside(path: Path) -> Path:
-    return path.with_name(f".{path.name[:100]}-{secrets.token_hex(4)}")

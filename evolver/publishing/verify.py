@@ -9,15 +9,16 @@ from pydantic import ValidationError
 
 from evolver import keep
 from evolver.keep.records import KeepSettings, Measure, Rule, Standing, Step
+from evolver.loop.evaluating import MAX_REPEATS
 from evolver.loop.heldout import UNCHANGED, choose_best, judge
 from evolver.loop.series import Series, drive, measure
 from evolver.publishing.checksums import SUMS, checksum, read_sums
 from evolver.study.dataset.documents import Heldout, Lineages, PublishedLineage, PublishedRevision, damaged
 from evolver.study.dataset.table import RUNS, read_runs
 from evolver.study.errors import EvolverError
-from evolver.study.ledger.rows import MAIN_GRADER, Json, Lineage, Opening, Race, RunRow, Target
+from evolver.study.ledger.rows import MAIN_GRADER, Lineage, Opening, Race, RunRow, Target
 from evolver.study.records import Task
-from evolver.study.text import one_line
+from evolver.study.text import Json, one_line
 
 
 def changed_files(folder: Path) -> list[str]:
@@ -142,6 +143,8 @@ class Verifier:
         self._expect("held-out: the heads", opening.heads, {end.name: end.head for end in self._ends})
         self._expect("held-out: the best lineages", opening.best, best)
         self._expect("held-out: the best lineage", self._heldout.best, next(iter(best.values())))
+        if not 0 <= opening.repeats <= MAX_REPEATS:
+            raise EvolverError(f"held-out cannot have had {opening.repeats:,} repeats")
         heldout = [(key[0], run) for key, run in self._runs.items() if run.purpose == "heldout"]
         self._expect(
             "held-out: the last opening", opening.number, max([opening.number, *(r.round for _, r in heldout)])

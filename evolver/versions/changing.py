@@ -10,6 +10,7 @@ from evolver.study.errors import BadInput
 from evolver.study.scratch import remove
 from evolver.study.text import to_json
 from evolver.study.trees import Tree, UnusableTree
+from evolver.study.writing import flush, write_whole
 from evolver.versions.slots import BASELINE, FORMAT, Namespace, Version
 
 
@@ -75,7 +76,7 @@ def _write_harness(folder: Path, files: Tree) -> None:
     files.write(part)
     for path, file in files.items():
         if file.mode != "link":
-            _flush(part / path)
+            flush(part / path)
     # Git must not change line ends: a harness is known by its bytes.
     folder.with_name(".gitattributes").write_text("* -text\n")
     remove(spoiled)
@@ -89,14 +90,4 @@ def _write_slot(path: Path, history: Sequence[Version | None]) -> None:
     if not history:
         path.unlink()
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    part = path.with_name(".part")
-    text = to_json({"format": FORMAT, "loaded": history[0], "before": history[1:]}, indent=2)
-    part.write_text(text + "\n", encoding="utf-8")
-    _flush(part)
-    part.replace(path)
-
-
-def _flush(path: Path) -> None:
-    with path.open("rb") as stream:
-        os.fsync(stream.fileno())
+    write_whole(path, to_json({"format": FORMAT, "loaded": history[0], "before": history[1:]}, indent=2) + "\n")

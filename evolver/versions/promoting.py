@@ -66,8 +66,7 @@ def promote(folder: Path, namespace: Namespace, threshold: float) -> list[Promot
     with Reader(folder) as study:
         opening = require_verdict(study)
         _provide_baseline(study, namespace)
-        for lineage in opening.best.values():
-            head = study.row(Revision, lineage=lineage, number=opening.heads[lineage])
+        for head in map(study.best, opening.best):
             slot, version = own_slot(study, head), _evidence(study, head)
             if not (why := _objection(version, slot) or _shortfall(version["heldout"], threshold)):
                 load(study, head, namespace, slot)
@@ -97,10 +96,9 @@ def _evidence(study: Reader, revision: Revision) -> Version:
         "heldout": None,
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
     }
-    if opening and opening.heads[revision.lineage] == revision.number:
-        verdict = study.verdicts()[revision.lineage]
+    if opening and (verdict := study.verdict_on(revision)):
         figures = {key: value for key, value in verdict.figures.items() if key not in ("verdict", "advice")}
-        version["verdict"] = verdict.verdict if opening.best[target] == revision.lineage else "descriptive"
+        version["verdict"] = verdict.verdict
         version["heldout"] = {**figures, "openings": opening.times}
     return version
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from evolver.study.errors import BadInput, suggest
+from evolver.study.errors import BadInput, TooNew, suggest
 from evolver.study.text import is_file_name, one_line, parse_json, read_text
 
 FORMAT = 1
@@ -59,7 +59,7 @@ class Namespace:
             return []
         given = parse_json(read_text(path), str(path))
         if isinstance(given, dict) and isinstance(given.get("format"), int) and given["format"] > FORMAT:
-            raise BadInput(f"{path}: has format {given['format']}, and this Evolver reads {FORMAT}; upgrade Evolver")
+            raise TooNew(path, given["format"], FORMAT)
         if isinstance(given, dict) and "loaded" in given and isinstance(given.get("before"), list):
             history = [given["loaded"], *given["before"]]
             if all(version is None or _is_version(version) for version in history):

@@ -11,7 +11,6 @@ from evolver.study.ledger import Ledger, Reader
 from evolver.study.ledger.rows import (
     Direction,
     GraderRow,
-    Json,
     Lineage,
     Opening,
     Race,
@@ -22,7 +21,7 @@ from evolver.study.ledger.rows import (
     Verdict,
     sealed,
 )
-from evolver.study.text import to_json
+from evolver.study.text import Json, to_json
 
 Part = Literal["traces", "outputs", "heldout"]
 R = TypeVar("R", bound=Row)

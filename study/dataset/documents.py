@@ -5,10 +5,10 @@ from typing import ClassVar, Self
 
 from pydantic import ConfigDict, ValidationError
 
-from evolver.study.errors import BadInput
-from evolver.study.ledger.rows import About, Direction, GraderRow, Json, Opening, Race, Revision, Target
+from evolver.study.errors import BadInput, TooNew
+from evolver.study.ledger.rows import About, Direction, GraderRow, Opening, Race, Revision, Target
 from evolver.study.records import Record
-from evolver.study.text import parse_json, read_text, to_json
+from evolver.study.text import Json, parse_json, read_text, to_json
 
 FORMAT = 1
 
@@ -26,7 +26,7 @@ class Document(Record):
         path = folder / cls.file
         given = parse_json(read_text(path), str(path))
         if isinstance(given, dict) and isinstance(given.get("format"), int) and given["format"] > FORMAT:
-            raise BadInput(f"{path}: has format {given['format']}, and this Evolver reads {FORMAT}; upgrade Evolver")
+            raise TooNew(path, given["format"], FORMAT)
         try:
             return cls.model_validate(given)
         except ValidationError as error:

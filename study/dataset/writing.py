@@ -17,8 +17,8 @@ from evolver.study.dataset.table import write_runs
 from evolver.study.git import git
 from evolver.study.history import REPOSITORY
 from evolver.study.ledger import Reader
-from evolver.study.ledger.rows import Direction, GraderRow, Json, Lineage, Opening, Race, Revision, Target, TaskRow
-from evolver.study.text import to_json
+from evolver.study.ledger.rows import Direction, GraderRow, Lineage, Opening, Race, Revision, Target, TaskRow
+from evolver.study.text import Json, to_json
 
 TASKS = "tasks.jsonl"
 CONTENTS = "contents.zip"

@@ -6,7 +6,7 @@ import sqlite3
 import time
 from pathlib import Path
 
-from evolver.study.errors import BadInput, EvolverError
+from evolver.study.errors import BadInput, EvolverError, TooNew
 
 FORMAT = 1
 DATABASE = "study.db"
@@ -44,7 +44,7 @@ def _check_format(connection: sqlite3.Connection, path: Path, write: bool) -> No
     elif connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
         raise BadInput(f"{path}: this holds no study; start one with `evolver optimize`, in a folder of its own")
     elif version > FORMAT:
-        raise BadInput(f"{path}: this study has format {version}, and this Evolver reads {FORMAT}; upgrade Evolver")
+        raise TooNew(path, version, FORMAT)
 
 
 def explain(error: sqlite3.DatabaseError, path: Path) -> EvolverError:

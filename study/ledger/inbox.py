@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from evolver.study.errors import BadInput
 from evolver.study.ledger.rows import Direction
 from evolver.study.text import well_formed
+from evolver.study.writing import write_whole
 
 MAX_TEXT = 20_000
 
@@ -21,11 +22,7 @@ def leave(study: Path, direction: Direction) -> None:
 
 
 def drop(study: Path, text: str, suffix: str) -> None:
-    name = f"{time.time_ns()}-{secrets.token_hex(4)}"
-    inbox = study / "inbox"
-    inbox.mkdir(exist_ok=True)
-    (inbox / f"{name}.part").write_text(text, encoding="utf-8")
-    (inbox / f"{name}.part").rename(inbox / f"{name}{suffix}")
+    write_whole(study / "inbox" / f"{time.time_ns()}-{secrets.token_hex(4)}{suffix}", text)
 
 
 def collect(study: Path) -> Iterator[Direction]:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from evolver.study.errors import EvolverError
 from evolver.study.ledger import database, inbox
-from evolver.study.ledger.rows import Json
 from evolver.study.ledger.writer import Ledger
-from evolver.study.text import to_json
+from evolver.study.text import Json, to_json
 
 _SUFFIX = ".matrix"
 

@@ -101,17 +101,23 @@ class Reader:
         found = self.query("SELECT * FROM openings WHERE number = (SELECT max(opening) FROM verdicts)")
         return Opening.of(found[0]) if found else None
 
+    @property
+    def heldout_is_open(self) -> bool:
+        """Until a verdict has used them, nothing may show a held-out task's text, or what a run made of it."""
+        return bool(self.query("SELECT 1 FROM openings JOIN verdicts ON opening = number WHERE repeats > 0 LIMIT 1"))
+
     def verdicts(self, grader: str = MAIN_GRADER) -> dict[str, Verdict]:
         """By lineage, from the latest opening."""
         opening = self.opening()
         return {row.lineage: row for row in self.rows(Verdict, opening=opening and opening.number, grader=grader)}
 
     def verdict_on(self, revision: Revision) -> Verdict | None:
-        """Only the head of a target's best lineage has one that counts."""
+        """Only a lineage's head has one. Unless that is its target's best, it is `descriptive`."""
         opening = self.opening()
-        if opening and revision.lineage in opening.best.values() and opening.heads[revision.lineage] == revision.number:
-            return self.verdicts()[revision.lineage]
-        return None
+        if not opening or opening.heads[revision.lineage] != revision.number:
+            return None
+        verdict, counts = self.verdicts()[revision.lineage], revision.lineage in opening.best.values()
+        return verdict if counts else verdict.model_copy(update={"verdict": "descriptive"})
 
     def head(self, lineage: str) -> Revision:
         return self.row(Revision, lineage=lineage, number=self.row(Lineage, name=lineage).head)
@@ -150,6 +156,9 @@ class Reader:
         if not found:
             raise BadInput(f'{self.folder}: no revision "{one_line(name)}"; `evolver log` lists them, such as main-1/2')
         return Revision.of(found[0])
+
+    def count_runs(self) -> int:
+        return int(self.query("SELECT count(*) FROM runs")[0][0])
 
     def runs(self, grader: str = MAIN_GRADER, **equal: object) -> list[RunRow]:
         return self._runs(grader, _all_equal(equal), *equal.values())
@@ -213,6 +222,10 @@ class Reader:
         """All that the study has spent, or None if the price of some request is unknown."""
         total, unknown = self.query("SELECT total(usd), count(*) - count(usd) FROM spend")[0]
         return None if unknown else round(float(total), 8)
+
+    def count_tasks(self) -> dict[str, int]:
+        """By split."""
+        return dict(map(tuple, self.query("SELECT split, count(*) FROM tasks GROUP BY split")))
 
     def tasks(self, **equal: object) -> list[Task]:
         return [self._task(row) for row in self.rows(TaskRow, **equal)]

@@ -7,9 +7,8 @@ from functools import cache
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from evolver.study.records import Record, Split, Status
-from evolver.study.text import to_json, well_formed
+from evolver.study.text import Json, to_json, well_formed
 
-Json = dict[str, Any]
 Ruling = Literal["baseline", "kept", "reverted", "invalid", "inconclusive"]
 Purpose = Literal["noise", "race", "feedback", "trial", "heldout", "evaluation"]
 State = Literal["running", "paused", "finished", "interrupted", "failed"]

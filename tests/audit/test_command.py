@@ -11,7 +11,7 @@ PROMPTS = {
 }
 
 
-def study(folder, then=None, **settings):
+def study(folder, then=None, helps=False, **settings):
     """Two candidates: one gives advice, the other copies a search task and a held-out one."""
     rows = [{"id": split, "prompt": prompt, "split": split} for split, prompt in PROMPTS.items()]
     rows += [{"prompt": f"Question {n}", "split": "dev" if n else "heldout"} for n in range(9)]
@@ -26,8 +26,11 @@ def study(folder, then=None, **settings):
         (iteration.harness / "AGENTS.md").write_text(edits.pop(0))
         return "Remember more"
 
+    def worker(harness, task, seed):
+        return "0.9" if helps and "facts" in (harness / "AGENTS.md").read_text() else "0.5"
+
     loop = {"harness": str(folder / "harness"), "tasks": str(folder / "tasks.json"), **settings}
-    evolver.optimize(loop, folder / "study", lambda *_: "answer", lambda *_: 0.5, meta_agent)
+    evolver.optimize(loop, folder / "study", worker, lambda _, outcome: float(outcome.answer), meta_agent)
     return str(folder / "study")
 
 
@@ -49,5 +52,10 @@ def test_a_copy_can_make_a_candidate_invalid(tmp_path, capsys):
     assert main(["audit", study(tmp_path, audit="invalid"), "--json"]) == 0
     [revision] = json.loads(capsys.readouterr().out)["revisions"]
     assert (revision["number"], revision["decision"]) == (2, "invalid")
-    assert [(found["task"], found["line"]) for found in revision["findings"]] == [("search", 2), ("heldout", 3)]
-    assert "Saturn" in revision["findings"][1]["source"]
+    assert [(found["split"], found["line"]) for found in revision["findings"]] == [("search", 2), ("heldout", 3)]
+
+
+@pytest.mark.parametrize("kept", [False, True])
+def test_a_finished_study_shows_heldout_text_only_if_its_verdict_used_it(tmp_path, capsys, kept):
+    assert main(["audit", study(tmp_path, helps=kept), "--json"]) == 0
+    assert ("Saturn" in capsys.readouterr().out) == kept

@@ -32,6 +32,12 @@ def test_the_tasks_share_no_answer_and_every_kind_is_in_every_split(tasks):
     assert len({(task.id.partition("-")[0], task.split) for task in tasks}) == 6 * 3
 
 
+def test_init_says_to_start_the_server_first(tmp_path, capsys):
+    assert main(["init", str(tmp_path), "--template", "local"]) == 0
+    printed = capsys.readouterr().out
+    assert 0 < printed.index("serve.py") < printed.index("evolver check")
+
+
 def test_the_two_loops_differ_only_in_their_meta_agent(folder):
     few_shot, search = (json.loads((folder / name).read_text()) for name in ("loop.json", "search.json"))
     assert {key for key in few_shot | search if few_shot.get(key) != search.get(key)} == {"name", "meta_agent"}

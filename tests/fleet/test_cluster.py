@@ -11,6 +11,7 @@ import dask
 import pytest
 
 import evolver
+from evolver.cli import main
 from evolver.loop.purse import Purse
 from evolver.study.errors import Cancelled
 from evolver.study.ledger import Ledger
@@ -97,6 +98,15 @@ def test_when_every_node_refuses_nothing_is_started(cluster):
     with pytest.raises(evolver.EvolverError, match=r"refuses the runs: .* set the environment variable NO_SUCH_KEY"):
         optimize(loop, worker=None)
     assert not (loop.parent / ".evolver").exists()
+
+
+def test_check_makes_its_run_on_a_node(cluster):
+    with ModelServer("right") as server:
+        loop = loop_on(cluster, worker={"kind": "chat", "model": {**server.model("openai"), "key_env": "NODE_KEY"}})
+
+        assert "NODE_KEY" not in os.environ
+        assert main(["check", str(loop)]) == 0
+        assert len(server.requests) == 1
 
 
 def test_files_cross_once_and_outputs_come_back_whole(cluster, site, monkeypatch):

@@ -239,6 +239,19 @@ def test_a_suite_s_fault_is_never_scored(tmp_path):
     assert decisions(evolver.optimize(loop, suite=suite, meta_agent=editor(1.0))) == ["kept"]
 
 
+def test_a_suite_s_passing_fault_is_retried(tmp_path):
+    faults = [evolver.Fault("the server is busy")]
+
+    def suite(harness, tasks):
+        if faults and skill_of(harness) == 1:
+            raise faults.pop()
+        return [skill_of(harness)] * len(tasks)
+
+    result = evolver.optimize(write_loop(tmp_path, skill=0.25), suite=suite, meta_agent=editor(1.0))
+
+    assert (faults, decisions(result)) == ([], ["kept"])
+
+
 def test_each_target_has_its_own_rule_lineages_and_verdict(tmp_path):
     agents = {"listens": {"kind": "command", "command": ["sh", "-c", "grep -q 1 {harness}/skill && echo right; true"]}}
     agents["deaf"] = {"kind": "command", "command": ["echo", "wrong"]}

@@ -155,6 +155,9 @@ FORGERIES = {
         at, lambda r: r.assign(score=r.score.where(r.split != "heldout", 0.0))
     ),
     'by the grader "main"': lambda at: edit_runs(at, lambda r: r[(r.split != "heldout") | (r.task != "heldout-0")]),
+    "1,000,000,000,000 repeats": lambda at: edit_json(
+        at / "heldout.json", lambda d: d["openings"][-1].update(repeats=10**12)
+    ),
     "repeats run": lambda at: edit_runs(at, lambda r: pandas.concat([r, r.tail(1)])),
     "runs.csv: line": lambda at: edit_runs(at, lambda r: r.assign(score="high")),
 }

@@ -13,14 +13,13 @@ from pydantic import Field, model_validator
 from evolver.study.errors import BadInput
 from evolver.study.records import Outcome, TraceEvent
 from evolver.study.settings import ExistingPath
-from evolver.study.text import as_unix_text, clip, one_line, parse_json
+from evolver.study.text import Json, as_unix_text, clip, one_line, parse_json
 from evolver.study.trees import File, Tree
 from evolver.workers.agents.installed import Installed, locate
 from evolver.workers.agents.layout import Layout, map_strings, merged
 from evolver.workers.agents.trace import Report, events_in, weave, with_meanings
 from evolver.workers.base import Run, Worker
 from evolver.workers.models import DEFAULT_MODEL, AnyModel, Model, ModelAccess, Ticket
-from evolver.workers.models.replies import Json
 from evolver.workers.models.settings import Api
 from evolver.workers.program import Grants
 from evolver.workers.sandbox import Finished

@@ -8,10 +8,9 @@ from difflib import get_close_matches
 from typing import Any
 
 from evolver.study.errors import BadInput
-from evolver.study.text import one_line
+from evolver.study.text import Json, one_line
 from evolver.study.trees import File, Tree
 from evolver.workers.agents.layout import Layout, holds
-from evolver.workers.models.replies import Json
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 _SCRIPT = re.compile(r"\.(sh|bash|py|[cm]?[jt]s|rb|pl)$")

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from evolver.study.records import TraceEvent
-from evolver.study.text import one_line, parse_json, to_json
+from evolver.study.text import Json, one_line, parse_json, to_json
 from evolver.study.trees import Tree
 from evolver.workers.agents import checks
 from evolver.workers.agents.base import RETRIES, Agent, AgentWorker, Launch, Stage
 from evolver.workers.agents.layout import Layout
 from evolver.workers.agents.trace import Report, text_of
-from evolver.workers.models.replies import Json, part, parts
+from evolver.workers.models.replies import part, parts
 
 _HEADLESS = (
     *("--print", "--output-format", "stream-json", "--verbose", "--include-hook-events", "--no-session-persistence"),

@@ -8,14 +8,14 @@ from typing import Literal
 
 from evolver.study.errors import BadInput
 from evolver.study.records import TraceEvent
-from evolver.study.text import check_nesting, to_json
+from evolver.study.text import Json, check_nesting, to_json
 from evolver.study.trees import Tree
 from evolver.workers.agents import checks
 from evolver.workers.agents.base import RETRIES, AgentWorker, Launch, Stage
 from evolver.workers.agents.layout import Layout, merged
 from evolver.workers.agents.trace import Report, text_of
 from evolver.workers.models import AnyModel, Model
-from evolver.workers.models.replies import Json, part
+from evolver.workers.models.replies import part
 
 _HEADLESS = (
     *("exec", "--json", "--strict-config", "--skip-git-repo-check", "--ephemeral"),

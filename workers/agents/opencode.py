@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Literal
 
 from evolver.study.records import TraceEvent
-from evolver.study.text import one_line, to_json
+from evolver.study.text import Json, one_line, to_json
 from evolver.study.trees import File, Tree
 from evolver.workers.agents import checks
 from evolver.workers.agents.base import RETRIES, AgentWorker, Launch, Stage
 from evolver.workers.agents.layout import Layout, merged
 from evolver.workers.agents.trace import Report, text_of
 from evolver.workers.models import Model
-from evolver.workers.models.replies import Json, part
+from evolver.workers.models.replies import part
 from evolver.workers.site import Site
 
 # With a title given, it does not ask the model for one.

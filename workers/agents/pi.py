@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from evolver.study.records import TraceEvent
-from evolver.study.text import parse_json, to_json
+from evolver.study.text import Json, parse_json, to_json
 from evolver.study.trees import Tree
 from evolver.workers.agents import checks
 from evolver.workers.agents.base import RETRIES, AgentWorker, Launch, Stage
 from evolver.workers.agents.layout import Layout, merged
 from evolver.workers.agents.trace import Report, text_of
 from evolver.workers.models import AnyModel, Model
-from evolver.workers.models.replies import Json, part, parts
+from evolver.workers.models.replies import part, parts
 
 _HEADLESS = ("--print", "--mode", "json", "--offline", "--no-session")
 # Each update repeats the whole message so far, so one long reply would pass the cap on output.

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evolver.study.records import TraceEvent
-from evolver.study.text import to_json, well_formed
-from evolver.workers.models.replies import Json, parse_object, part
+from evolver.study.text import Json, to_json, well_formed
+from evolver.workers.models.replies import parse_object, part
 
 _SKILL_FILE = re.compile(r"skills/(?:[\w.-]+/)*?([\w.-]+)/SKILL\.md")
 _READERS = ("read", "bash", "exec", "exec_command", "shell", "shell_command")

@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Mapping
 
-from evolver.workers.models.replies import Json, parse_object, part
+from evolver.study.text import Json
+from evolver.workers.models.replies import parse_object, part
 
 _OUT_OF_CREDIT = ("Your credit balance is too low", "You have reached your specified")
 _NO_SUCH_MODEL = re.compile(r"^model: |not found|does not exist|does not have access to model")

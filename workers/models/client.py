@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 from evolver.study.accounts import Account
 from evolver.study.errors import EvolverError
-from evolver.study.text import well_formed
+from evolver.study.text import Json, well_formed
 from evolver.workers.models.gateway import Gateway
-from evolver.workers.models.replies import Json, ToolCall
+from evolver.workers.models.replies import ToolCall
 from evolver.workers.models.settings import Model
 from evolver.workers.models.ticket import Terms, Ticket
 

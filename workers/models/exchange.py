@@ -11,10 +11,10 @@ from typing import Protocol
 import httpx2
 
 from evolver.study.errors import Fault
-from evolver.study.text import one_line
+from evolver.study.text import Json, one_line
 from evolver.workers.models import blame
 from evolver.workers.models.providers import Providers
-from evolver.workers.models.replies import ChatReading, Json, Reading, parse_object, part
+from evolver.workers.models.replies import ChatReading, Reading, parse_object, part
 from evolver.workers.models.rules import ROUTES, admitted_model
 from evolver.workers.models.ticket import Refusal, Ticket
 

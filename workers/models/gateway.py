@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from evolver.study.accounts import Account
 from evolver.study.errors import BadInput, Cancelled
 from evolver.study.scratch import Scratch
+from evolver.study.text import Json
 from evolver.workers.models.prices import Price, PriceList
-from evolver.workers.models.replies import Json, Reading
+from evolver.workers.models.replies import Reading
 from evolver.workers.models.settings import Model
 from evolver.workers.models.ticket import Terms, Ticket
 from evolver.workers.sandbox.base import Door

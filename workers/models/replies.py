@@ -8,9 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evolver.study.errors import BadInput
-from evolver.study.text import check_nesting, to_json
-
-Json = dict[str, Any]
+from evolver.study.text import Json, check_nesting, to_json
 
 # Rather too few than too many, so that an estimate errs on the dear side.
 _CHARACTERS_PER_TOKEN = 3

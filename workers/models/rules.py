@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evolver.study.text import one_line
-from evolver.workers.models.replies import ChatReading, Json, MessagesReading, Reading, ResponsesReading, part, parts
+from evolver.study.text import Json, one_line
+from evolver.workers.models.replies import ChatReading, MessagesReading, Reading, ResponsesReading, part, parts
 from evolver.workers.models.settings import Api, Model
 from evolver.workers.models.ticket import Refusal, Ticket
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from evolver.study.text import MAX_NESTING
+from evolver.study.text import MAX_NESTING, Json
 from evolver.workers.models.connection import Connection
 from evolver.workers.models.exchange import BrokenReply, Caller, Exchange, Request
 from evolver.workers.models.prices import PriceList
 from evolver.workers.models.providers import Providers
 from evolver.workers.models.proxy import proxy
-from evolver.workers.models.replies import Json, Reading, parse_object
+from evolver.workers.models.replies import Reading, parse_object
 from evolver.workers.models.rules import ROUTES
 from evolver.workers.models.ticket import Refusal, Ticket
 from evolver.workers.sandbox.base import Door

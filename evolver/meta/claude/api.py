@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import anthropic
 import httpx2
@@ -15,11 +14,10 @@ from evolver.meta.base import FailedEdit
 from evolver.meta.claude.deadline import Deadline
 from evolver.study.errors import Fault
 from evolver.study.records import Usage
-from evolver.study.text import one_line
+from evolver.study.text import Json, one_line
 from evolver.workers.models import Model, Terms
 from evolver.workers.site import Site
 
-Json = dict[str, Any]
 RETRIES = 4
 FIRST_WAIT_S = 0.5
 # A longer wait is left to the study, which can be interrupted meanwhile.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from anthropic.types import Message
 
 from evolver.meta.base import FailedEdit
-from evolver.meta.claude.api import Api, ContextFull, Garbled, Json, Role
+from evolver.meta.claude.api import Api, ContextFull, Garbled, Role
 from evolver.meta.claude.tools import Call, Result
 from evolver.study.records import TraceEvent
-from evolver.study.text import clip, one_line, to_json, well_formed
+from evolver.study.text import Json, clip, one_line, to_json, well_formed
 
 BYTES_PER_TOKEN = 3
 MAX_RESULT_CHARS = 24_000

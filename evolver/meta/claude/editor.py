@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 from evolver.meta.base import FailedEdit, Iteration
 from evolver.meta.claude import actions, prompts
 from evolver.meta.claude.analysts import Analysts
-from evolver.meta.claude.api import Api, Json, Role
+from evolver.meta.claude.api import Api, Role
 from evolver.meta.claude.conversation import Conversation
 from evolver.meta.claude.deadline import Deadline
 from evolver.meta.claude.files import READING, WRITING
 from evolver.meta.claude.tools import Bench, Tool, Toolbox
 from evolver.study.records import TraceEvent
+from evolver.study.text import Json
 from evolver.workers.site import Site
 
 if TYPE_CHECKING:

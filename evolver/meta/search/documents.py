@@ -1,6 +1,5 @@
 """One value in a JSON, YAML or TOML file: reading it, and changing it while the rest stays as it was written."""
 
-import codecs
 import json
 import re
 import tomllib
@@ -14,7 +13,7 @@ import yaml
 
 from evolver.study.errors import BadInput
 from evolver.study.text import as_unix_text, check_nesting, one_line, parse_json
-from evolver.study.trees import File
+from evolver.study.trees import File, with_text
 
 SUFFIXES = (".json", ".yaml", ".yml", ".toml")
 MAX_VALUES = 100_000
@@ -24,18 +23,6 @@ Steps = tuple[Any, ...]
 
 def text_of(file: File, path: str) -> str:
     return as_unix_text(file.data, path)
-
-
-def with_text(file: File | None, text: str) -> File:
-    """The file with new text, with the byte-order mark and line ends that it had."""
-    if file is None:
-        return File(text.encode("utf-8", "replace"))
-    marks = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-    mark = next((mark for mark in marks if file.data.startswith(mark)), b"")
-    encoding = marks.get(mark, "utf-8")
-    if "\r\n" in file.data.decode(encoding, "replace"):
-        text = text.replace("\r\n", "\n").replace("\n", "\r\n")
-    return File(mark + text.encode(encoding, "replace"), file.mode)
 
 
 @lru_cache(maxsize=256)

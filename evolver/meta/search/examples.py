@@ -12,9 +12,9 @@ from pydantic import Field
 
 from evolver.meta.base import Briefing
 from evolver.meta.search.axes import Axis, baseline_of, round_seed
-from evolver.meta.search.documents import text_of, with_text
+from evolver.meta.search.documents import text_of
 from evolver.study.text import digest, one_line, to_json
-from evolver.study.trees import File
+from evolver.study.trees import File, with_text
 
 Source = Literal["any", "runs", "expected"]
 Counts = Annotated[list[Annotated[int, Field(ge=0, le=100)]], Field(min_length=1, max_length=10)]

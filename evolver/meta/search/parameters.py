@@ -12,12 +12,12 @@ from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from evolver.meta.base import Briefing
 from evolver.meta.search.axes import Axis, baseline_of
-from evolver.meta.search.documents import SUFFIXES, places, text_of, with_text, with_value
+from evolver.meta.search.documents import SUFFIXES, places, text_of, with_value
 from evolver.meta.search.examples import Counts, Examples, section_of, with_section
 from evolver.study.errors import BadInput, suggest
 from evolver.study.settings import Settings
 from evolver.study.text import one_line
-from evolver.study.trees import File, Tree
+from evolver.study.trees import File, Tree, with_text
 
 LEVELS = 21
 MAX_VALUES = 500
