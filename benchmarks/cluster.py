@@ -74,7 +74,7 @@ def measure(folder: Path, mean_s: float, runs: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--wait", metavar="SECONDS", type=float, default=4)
-    parser.add_argument("--runs", metavar="N", type=int, default=20_000)
+    parser.add_argument("--runs", metavar="N", type=int, default=40_000)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         measure(Path(temporary), given.wait, given.runs)

@@ -23,11 +23,11 @@ from keep_worlds import World
 # Each rule, and the share of --seeds that it gets: GEPA takes far longer to simulate.
 RULES: dict[str, tuple[Callable[[World, Random], Iterable[Progress]], float]] = {
     "Evolver, 5%": (partial(studies.evolve, rate=0.05), 1),
-    "Evolver, 15%": (partial(studies.evolve, rate=0.15), 0.25),
+    "Evolver, 15%": (partial(studies.evolve, rate=0.15), 1),
     "Evolver, 5%, patient": (partial(studies.evolve, rate=0.05, pace="patient"), 0.25),
     "greedy": (greedy, 1),
     "fixed bar": (fixed_bar, 1),
-    "GEPA": (real_gepa, 0.05),
+    "GEPA": (real_gepa, 0.2),
 }
 PRICES = (0, 4)
 PACES = ("thrifty", "patient")
@@ -98,7 +98,9 @@ def false_keeps(options: argparse.Namespace) -> None:
     columns = (f"{pace}, {'after a gain' if later else 'first'}" for pace, later in cells)
     table(f"Useless candidates kept, in %, at a false_keep_rate of {options.rate}", "World", "Seeds", *columns)
     for world in [*worlds.FALSE_KEEP_WORLDS, *options.trials]:
-        share, results = min(1, 2 * worlds.DEV_TASKS / world.tasks), []
+        if options.worlds and world.name not in options.worlds:
+            continue
+        share, results = min(1, 12.5 * worlds.DEV_TASKS / world.tasks), []
         for pace, later in cells:
             draws = randoms(options, (world.name, later), share)
             results.append([studies.keeps_a_useless_one(world, draw, options.rate, pace, later) for draw in draws])
@@ -144,8 +146,9 @@ SECTIONS = {"false-keeps": false_keeps, "gains": gains, "heldout": heldout, "pow
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, default=2000)
-    parser.add_argument("--stream", default="report")
+    parser.add_argument("--stream", default="final")
     parser.add_argument("--rate", type=float, default=0.05, help="the false_keep_rate of the false-keeps table")
+    parser.add_argument("--worlds", nargs="+", metavar="NAME", help="only these rows of the false-keeps table")
     parser.add_argument("--trials", type=Path, help="a CSV with the columns suite, agent, task and score")
     parser.add_argument("--plot", type=Path, help="where to write the plot of gains")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))

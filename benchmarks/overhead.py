@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import evolver
@@ -43,14 +44,17 @@ def run_times(study: str) -> list[tuple[float, float]]:
 
 def sandboxed(folder: Path) -> None:
     command = ["/bin/sh", "-c", "echo no"]
-    loop = write_loop(folder, 200, worker={"kind": "command", "command": command}, jobs=1, budget={"candidates": 2})
-    ends = [end for end, _ in run_times(evolver.optimize(loop, folder / "study", meta_agent=renumber).study)]
-    started = time.perf_counter()
-    for _ in ends:
-        subprocess.run(command, capture_output=True, input=b"Task", check=True)
-    bare, ours = (time.perf_counter() - started) / len(ends), (ends[-1] - ends[0]) / (len(ends) - 1)
-    bare, ours = bare * 1e3, ours * 1e3
-    print(f"A sandboxed, graded, recorded run: {ours:.1f} ms; bare {bare:.1f} ms; adds {ours - bare:.1f} ms")
+    for sandbox in ("bubblewrap", "landlock") if sys.platform == "linux" else ("auto",):
+        settings = {"worker": {"kind": "command", "command": command}, "sandbox": sandbox, "jobs": 1}
+        loop = write_loop(folder, 200, **settings, budget={"candidates": 2})
+        ends = [end for end, _ in run_times(evolver.optimize(loop, folder / sandbox, meta_agent=renumber).study)]
+        bare_ends = []
+        for _ in ends:
+            subprocess.run(command, capture_output=True, input=b"Task", check=True)
+            bare_ends.append(time.perf_counter())
+        for average in (statistics.median, statistics.mean):
+            ours, bare = (1e3 * average(b - a for a, b in pairwise(times)) for times in (ends, bare_ends))
+            print(f"{sandbox}, {average.__name__} run: {ours:.1f} ms; bare {bare:.1f}; adds {ours - bare:.1f}")
 
 
 def busy(folder: Path) -> None:
@@ -73,7 +77,11 @@ def throughput(folder: Path) -> None:
     loop = write_loop(folder, 200, budget={"candidates": 1000, "runs": 10_000})
     optimize, started = evolver.optimize, time.perf_counter()
     result = optimize(loop, folder / "study", toss, meta_agent=renumber)
-    print(f"Through the Python API: {result.runs / (time.perf_counter() - started):,.0f} runs a second")
+    rate, edits = result.runs / (time.perf_counter() - started), result.lineages[0].candidates
+    print(f"Through evolver.optimize, with {edits} edits: {rate:,.0f} runs a second")
+    started = time.perf_counter()
+    runs = evolver.evaluate(loop, repeats=50, worker=toss).runs
+    print(f"Through evolver.evaluate: {runs / (time.perf_counter() - started):,.0f} runs a second")
 
 
 class Interrupted(Exception):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from evolver.study.records import Assignment, Grade, GradeItem, Outcome, Task, TraceEvent
     from evolver.versions.slots import resolve
     from evolver.workers.base import Worker
+    from evolver.workers.sandbox.base import Command
 
 _HOMES = {
     "evolver.api": ("compare", "evaluate", "optimize"),
@@ -33,11 +34,13 @@ _HOMES = {
     "evolver.study.records": ("Assignment", "Grade", "GradeItem", "Outcome", "Task", "TraceEvent"),
     "evolver.versions.slots": ("resolve",),
     "evolver.workers.base": ("Worker",),
+    "evolver.workers.sandbox.base": ("Command",),
 }
 
 __all__ = [
     "Assignment",
     "BadInput",
+    "Command",
     "Compared",
     "Evaluation",
     "Event",

@@ -128,9 +128,9 @@ class Grade(Record):
     """
 
     score: float = Field(ge=0, le=1, allow_inf_nan=False)
-    items: list[GradeItem] = []
+    items: list[GradeItem] = Field(default_factory=list)
     breach: str | None = None
     hard: bool = False
-    details: dict[str, Any] = {}
-    warnings: list[str] = []
+    details: dict[str, Any] = Field(default_factory=dict)
+    warnings: list[str] = Field(default_factory=list)
     files: Tree = Field(default_factory=Tree, exclude=True)

@@ -75,4 +75,4 @@ def _work(worker: Worker, run: Run, site: Site) -> tuple[Outcome, float]:
         files = outcome.files or Tree.read(run.task.workspace, dropped=[])
     except UnusableTree as error:
         return outcome.model_copy(update={"status": "crashed", "note": f"its output cannot be kept: {error}"}), seconds
-    return outcome.model_copy(update={"files": files}), seconds
+    return outcome.model_copy(update={"files": files}) if files else outcome, seconds

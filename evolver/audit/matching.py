@@ -38,7 +38,8 @@ def _passages(file: Text, sources: Sequence[Source]) -> Iterator[Match]:
     for position, phrase in enumerate(phrases(file.words)):
         if len(places[phrase]) < _MOST_PLACES:
             places[phrase].append(position)
-    in_file = set(places)
+    if not (in_file := set(places)):
+        return
     shared = {source: found for source in sources if (found := in_file.intersection(phrases(source.text.words)))}
     groups: defaultdict[tuple[Kind, Phrase], set[str | None]] = defaultdict(set)
     for source, found in shared.items():

@@ -1,9 +1,12 @@
 import itertools
 import json
 
+import evolver
+from evolver.cli import main
 from evolver.study.atif import to_atif
 from evolver.study.records import TraceEvent, Usage
 from support.harbor import ask_harbor
+from support.studies import optimize, strict_json, write_loop
 
 TRACE = [
     TraceEvent(type="message", role="assistant", text="Looking."),
@@ -57,3 +60,14 @@ def test_harbor_accepts_a_trace_in_any_order():
     written = [to_atif("Do it.", trace, USAGES, "pi", "1") for trace in traces]
     broken = {**written[1], "steps": written[1]["steps"][1:]}
     assert ask_harbor(REAL, [*written, broken]) == [True] * len(written) + [False]
+
+
+def test_show_exports_a_stored_run(tmp_path, capsys):
+    result = optimize(write_loop(tmp_path), worker=lambda *_: evolver.Outcome(answer="Done.", trace=TRACE))
+    capsys.readouterr()
+
+    assert main(["show", result.study, "1", "--atif"]) == 0
+
+    trajectory = strict_json(capsys.readouterr().out)
+    assert [step["message"][:3] for step in trajectory["steps"][:2]] == ["Do ", "Loo"]
+    assert ask_harbor(REAL, [trajectory]) == [True]

@@ -1,5 +1,7 @@
 import asyncio
+import itertools
 import subprocess
+import threading
 from collections import Counter
 from pathlib import Path
 
@@ -207,6 +209,17 @@ def test_a_trace_may_hold_any_python_value(tmp_path):
         return evolver.Outcome(answer="right", trace=[event])
 
     assert evolver.evaluate(write_loop(tmp_path), worker=work).mean == 1
+
+
+def test_every_job_works_again_when_instant_runs_turn_slow(tmp_path):
+    together, started = threading.Barrier(4, timeout=120), itertools.count()
+
+    def work(harness, task, seed):
+        if 600 <= next(started) < 604:
+            together.wait()
+        return "right"
+
+    assert evolver.evaluate(write_loop(tmp_path, jobs=4), worker=work, repeats=60).mean == 1
 
 
 def test_a_suite_function_is_worker_and_grader(tmp_path):

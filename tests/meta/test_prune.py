@@ -3,10 +3,12 @@ from dataclasses import replace
 
 import pytest
 
+import evolver
 from evolver.study.errors import BadInput
 from evolver.study.trees import Tree
 from support.editing import meta_agent
 from support.lineage import Lineage
+from support.studies import decisions, write_loop
 
 INSTRUCTIONS = """---
 name: rules
@@ -89,3 +91,17 @@ def test_only_editable_parts_are_removed(site):
 def test_a_harness_with_no_parts_is_refused(site):
     with pytest.raises(BadInput, match="no Markdown section, skill or hook"):
         meta_agent("prune").prepare(Tree.of({"agent.py": "pass", "broken.json": "{"}), site)
+
+
+def test_a_study_keeps_the_removal_of_what_does_nothing(tmp_path):
+    loop = write_loop(tmp_path, meta_agent="prune", budget={"candidates": 5})
+    (tmp_path / "harness/AGENTS.md").write_text("# Format\n\nSay right.\n\n# History\n\nIt began long ago, and grew.\n")
+
+    def worker(harness, task, seed):
+        return "right" if "Say right" in (harness / "AGENTS.md").read_text() else "wrong"
+
+    result = evolver.optimize(loop, worker=worker)
+
+    assert (decisions(result), result.stopped, result.verdict) == (["kept", "reverted"], "meta_agent", "better")
+    with evolver.open_study(result.study) as study:
+        assert study.files()["AGENTS.md"] == b"# Format\n\nSay right.\n\n"
