@@ -7,12 +7,15 @@ It needs the `bench` extra. Tables go to stdout as Markdown, each figure with it
 """
 
 import argparse
+import importlib
+import multiprocessing
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from math import ceil, sqrt
 from pathlib import Path
 from random import Random
 from statistics import fmean, stdev
+from typing import TypeVar
 
 import keep_studies as studies
 import keep_worlds as worlds
@@ -29,12 +32,25 @@ RULES: dict[str, tuple[Callable[[World, Random], Iterable[Progress]], float]] = 
     "fixed bar": (fixed_bar, 1),
     "GEPA": (real_gepa, 0.2),
 }
+T = TypeVar("T")
 PRICES = (0, 4)
 PACES = ("thrifty", "patient")
 
 
 def randoms(options: argparse.Namespace, label: object, share: float = 1) -> Iterator[Random]:
     return (Random(f"{options.stream} {label} {seed}") for seed in range(max(2, ceil(options.seeds * share))))
+
+
+def on_every_core(study: Callable[[Random], T], draws: Iterable[Random]) -> list[T]:
+    """Forked processes inherit `study`, which could not be pickled."""
+    global _study
+    _study = study
+    with multiprocessing.get_context("fork").Pool() as pool:
+        return pool.map(_run_study, draws, chunksize=5)
+
+
+def _run_study(random: Random) -> object:
+    return list(found) if isinstance(found := _study(random), Iterator) else found
 
 
 def mean(values: Sequence[float]) -> str:
@@ -66,7 +82,7 @@ def gains(options: argparse.Namespace) -> None:
     curves: dict[str, dict[str, list[list[Progress]]]] = {}
     for world, world_share in [*((world, 1) for world in worlds.GAIN_WORLDS), *((w, 0.25) for w in options.trials)]:
         for name, (rule, share) in RULES.items():
-            found = [list(rule(world, random)) for random in randoms(options, world.name, share * world_share)]
+            found = on_every_core(partial(rule, world), randoms(options, world.name, share * world_share))
             row(world.name, name, len(found), *(mean([gain_within(one, *cell) for one in found]) for cell in cells))
             if world in worlds.GAIN_WORLDS:
                 curves.setdefault(world.name, {})[name] = found
@@ -102,8 +118,8 @@ def false_keeps(options: argparse.Namespace) -> None:
             continue
         share, results = min(1, 12.5 * worlds.DEV_TASKS / world.tasks), []
         for pace, later in cells:
-            draws = randoms(options, (world.name, later), share)
-            results.append([studies.keeps_a_useless_one(world, draw, options.rate, pace, later) for draw in draws])
+            study = partial(studies.keeps_a_useless_one, world, rate=options.rate, pace=pace, later=later)
+            results.append(on_every_core(study, randoms(options, (world.name, later), share)))
         row(world.name, len(results[0]), *map(rate, results))
 
 
@@ -128,7 +144,8 @@ def power(options: argparse.Namespace) -> None:
     for world in [*worlds.GAIN_WORLDS, worlds.CONTINUOUS]:
         cells = []
         for pace in PACES:
-            found = [studies.keeps_the_stated_gain(world, draw, pace) for draw in randoms(options, world.name, 0.25)]
+            study = partial(studies.keeps_the_stated_gain, world, pace=pace)
+            found = on_every_core(study, randoms(options, world.name, 0.25))
             cells += [mean([gain for gain, _ in found]), rate([kept for _, kept in found])]
         row(world.name, *cells)
 
@@ -153,6 +170,7 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, help="where to write the plot of gains")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     options = parser.parse_args()
+    importlib.import_module("scipy.special")  # Once, and not in every forked process.
     options.trials = worlds.trial_worlds(options.trials) if options.trials else []
     for section in options.only:
         SECTIONS[section](options)

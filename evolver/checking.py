@@ -14,6 +14,7 @@ from evolver.graders.base import grade_run
 from evolver.loop.config import Loop
 from evolver.loop.exposure import refuse_exposure
 from evolver.loop.founding import changes_since
+from evolver.loop.noise import NO_COST
 from evolver.loop.plan import Plan
 from evolver.loop.preparing import (
     choose_meta_agent,
@@ -66,6 +67,7 @@ class Checker:
         self._agent, self._notices = choose_meta_agent(loop)
         self._loop, self._tell, self._every_task = with_objective(loop, self._agent), tell, every_task
         self.exit_code = 0
+        self.needs_new_study = False
 
     def check(self) -> Forecast | None:
         loop = self._loop
@@ -78,7 +80,7 @@ class Checker:
             if site is None:
                 return None
             site.sandbox.hide(private or [])
-            self._say("warning" if loop.sandbox.kind == "none" else "ok", "sandbox", site.sandbox.description)
+            self._say("warning" if loop.sandbox.kind == "none" else "ok", "sandbox", site.confinement(tasks))
             costs = self._check_owners(tasks, site, may_run=private is not None)
         if not (plan and costs):
             return None
@@ -121,6 +123,7 @@ class Checker:
     def _check_study(self, folder: Path, tasks: Sequence[Task]) -> None:
         with Reader(folder) as study:
             if changes := changes_since(study, self._loop, tasks):
+                self.needs_new_study = True
                 self._say("warning", "study", f"{folder} cannot resume, so use --out. Changed: {', '.join(changes)}")
 
     def _check_owners(self, tasks: Sequence[Task], site: Site, *, may_run: bool) -> list[tuple[float, float | None]]:
@@ -158,7 +161,10 @@ class Checker:
         self._say("ok", "one run", f'"{one_line(task.id)}" scored {grade.score:.2f}, in {seconds:.1f} s')
         for warning in grade.warnings:
             self._say("warning", "grader", warning)
-        return seconds, total_usd([outcome.usd, *(usage.usd for usage in account.charges)])
+        usd = total_usd([outcome.usd, *(usage.usd for usage in account.charges)])
+        if self._loop.keep.needs_prices and usd == 0:
+            self._say("warning", "keep", NO_COST)
+        return seconds, usd
 
     def _grade(self, task: Task, outcome: Outcome, site: Site) -> Grade:
         try:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+from evolver.graders.scores import to_grade
 from evolver.study.errors import BadInput
 from evolver.study.records import Grade, Outcome, Task
 from evolver.study.settings import Settings
@@ -34,7 +35,9 @@ class Grader(Settings):
 
 def grade_run(grader: Grader, task: Task, outcome: Outcome, site: Site) -> Grade:
     """A run that crashed or timed out scores 0, and no grader sees it."""
-    return grader.grade(task, outcome, site) if outcome.status == "ok" else Grade(score=0)
+    if outcome.status != "ok":
+        return Grade(score=0)
+    return to_grade(grader.grade(task, outcome, site), f'the "{grader.kind}" grader')
 
 
 def require_of_tasks(tasks: list[Task], has: Callable[[Task], object], need: str) -> None:

@@ -22,8 +22,8 @@ from evolver.workers.site import Site
 _VERIFY = "if command -v bash >/dev/null; then exec bash -c /tests/test.sh; else exec sh /tests/test.sh; fi 2>&1"
 _MAX_REWARD_BYTES = 2**16
 _NO_REWARD = (
-    "A Harbor verifier left no reward, which scores 0. If no run gets one, see its output with `evolver show`: "
-    'a verifier that installs packages needs their hosts in the grader\'s "network".'
+    "A Harbor verifier left no reward, which scores 0. A study keeps its output, for `evolver show`. "
+    'A verifier that installs packages needs their hosts in the grader\'s "network".'
 )
 
 

@@ -190,6 +190,8 @@ class Kinds(Generic[S]):
                 raise ValueError(f'the kind "{kind}" ({point.value}) cannot be loaded: {error}') from None
             if not (isinstance(found, type) and issubclass(found, self.base)):
                 raise ValueError(f'the kind "{kind}" ({point.value}) must be a subclass of {self.base.__name__}')
+            if lacking := sorted(found.__abstractmethods__):
+                raise ValueError(f'the kind "{kind}" ({point.value}) needs the method `{lacking[0]}`')
             return found
         raise ValueError(f'unknown kind "{kind}"; {suggest(kind, self.names())}')
 

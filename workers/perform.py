@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evolver.study.errors import EvolverError
 from evolver.study.records import Assignment, Environment, Outcome, Task
 from evolver.study.trees import Files, Tree, UnusableTree
 from evolver.workers.base import Run, Worker
@@ -69,6 +70,8 @@ def _work(worker: Worker, run: Run, site: Site) -> tuple[Outcome, float]:
     started = time.perf_counter()
     outcome = worker.run(run, site)
     seconds = time.perf_counter() - started
+    if not isinstance(outcome, Outcome):
+        raise EvolverError(f'the "{worker.kind}" worker gave a {type(outcome).__name__}; it must give an Outcome')
     try:
         if run.task.workspace.is_symlink():
             raise UnusableTree("a link, where the workspace was")

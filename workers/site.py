@@ -1,10 +1,11 @@
 """What one machine lends to an owner: a sandbox, the gateway to models, and temporary folders."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from evolver.study.accounts import Account, Allowance
+from evolver.study.records import Task
 from evolver.study.scratch import Scratch
 from evolver.workers.models import Gateway, Price
 from evolver.workers.sandbox import Sandbox, SandboxChoice
@@ -23,6 +24,10 @@ class Site:
 
     def charging(self, account: Account) -> "Site":
         return Site(self.sandbox, self.gateway, self.scratch, account, self.containers)
+
+    def confinement(self, tasks: Iterable[Task]) -> str:
+        """What holds the runs of these tasks in, in a few words."""
+        return self.sandbox.description + ", and the tasks' own containers" * any(task.environment for task in tasks)
 
     def close(self) -> None:
         """End every command and request still under way; each raises Cancelled in its thread."""

@@ -1,11 +1,12 @@
 """Find every problem before money is spent, and estimate the study. It makes one real run for each target."""
 
 import argparse
+import shlex
 from dataclasses import asdict
 
 from evolver.checking import Checker, Line
 from evolver.cli.terminal import dollars, duration, note, say, say_json
-from evolver.loop.config import load_loop
+from evolver.loop.config import load_loop, shortest
 
 _STYLES = {"ok": "", "warning": "yellow", "problem": "bold red"}
 
@@ -34,7 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
     if problems:
         note(f"evolver: {loop.source} has {problems} problem{'s' * (problems > 1)}; see above", "bold red")
     else:
-        show(f"Ready: evolver optimize {loop.source} --dashboard 8765", "")
+        out = ["--out", f"{shortest(loop.default_study)}-2"] if checker.needs_new_study else []
+        show(f"Ready: evolver optimize {shlex.join([loop.source, *out])} --dashboard 8765", "")
     if arguments.json:
         say_json({"ok": not problems, "checks": list(map(asdict, lines)), "estimate": forecast and asdict(forecast)})
     return checker.exit_code

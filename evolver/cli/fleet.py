@@ -116,7 +116,7 @@ def _summarise(studies: Sequence[_Study], tell: Callable[[str, str], None], *, t
             tell(f"{study.source} failed: {study.error}", "bold red")
     results = [study.result for study in studies if study.result and not study.error]
     spent = f"{sum(result.runs for result in results):,} runs, {dollars(total_usd(result.usd for result in results))}"
-    resume = " The same command resumes the others." if len(results) < len(studies) else ""
+    resume = " Mend the others, and the same command resumes them." if len(results) < len(studies) else ""
     tell(f"{len(results)} of {len(studies)} studies finished, in {spent}.{resume}", "bold")
 
 

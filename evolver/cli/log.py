@@ -27,9 +27,13 @@ def run(arguments: argparse.Namespace) -> int:
             say_json({"revisions": [{"name": row.name, **row.model_dump(include=_FIELDS)} for row in revisions]})
             return 0
         say_table(("revision", "commit", "decision", "gain", "bar", "hypothesis"), map(_line, revisions))
+        for notice in study.about.notices:
+            say(notice, "yellow")
         now = progress(study)
         if now.state == "finished" and study.opening():
             summarise(read_result(study), say, arguments.study)
+        elif study.about.matrix and not revisions:
+            say("\nThis study holds only a transfer matrix, which `evolver dashboard` shows.")
         else:
             cause = f" ({one_line(study.about.cause, 300)})" if study.about.cause else ""
             say(f"\nNo verdict yet. State: {now.state}{cause}. {now.runs:,} runs, {dollars(now.usd)}.")

@@ -34,4 +34,4 @@ def tell_promotions(promotions: Sequence[Promotion], tell: Callable[[str, str], 
         if one.loaded:
             tell(f"{whose}: {one.revision} is loaded in the slot {one.slot}.", "bold green")
         else:
-            tell(f"{whose}: {one.revision} is not loaded in the slot {one.slot}, because {one.why}.", "")
+            tell(f"{whose}: {one.revision} is not promoted to the slot {one.slot}, because {one.why}.", "")

@@ -15,13 +15,14 @@ from evolver.study.text import one_line
 _STOPPED = {
     "budget.candidates": "every candidate that budget.candidates allows was tried",
     "budget.runs": "budget.runs has too few runs left for another decision",
-    "budget.usd": "budget.usd is spent, but for the verdict's share",
+    "budget.usd": "what is left of budget.usd is needed for the verdict",
     "budget.minutes": "budget.minutes is used up",
     "stop.score": "the dev score reached stop.score",
     "stop.patience": "stop.patience candidates in a row were not kept",
     "stop.invalid": "several candidates in a row were invalid",
     "meta_agent": "the meta agent had nothing more to try",
     "top": "the dev score is already at the top, so no gain is left to find; add harder tasks",
+    "free": "the baseline costs nothing on the objective, so there is nothing to save",
     "request": "it was asked to stop",
 }
 
@@ -46,7 +47,9 @@ def summarise(result: Result, say: Callable[[str, str], None], named: Path | Non
         candidates, kept = (sum(getattr(row, name) for row in result.lineages) for name in ("candidates", "kept"))
         spent = f"{result.runs:,} runs, {dollars(result.usd)}, {duration(study.about.seconds)}"
         say(f"Kept {kept} of {candidates} candidates. {spent}.", "")
-        say(f"Stopped because {_STOPPED.get(result.stopped, result.stopped)}.", "")
+        reasons = {target.name: by_name[target.best].stopped or result.stopped for target in result.targets}
+        for who, reason in reasons.items() if len(set(reasons.values())) > 1 else [("", result.stopped)]:
+            say(f"{f'{who} stopped' if who else 'Stopped'} because {_STOPPED.get(reason, reason)}.", "")
         if result.stopped == "stop.invalid":
             say(f"  The last: {one_line(study.rows(Revision, lineage=result.best)[-1].why, 300)}", "")
         say("Next:", "")

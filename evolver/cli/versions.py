@@ -58,7 +58,7 @@ def _list(arguments: argparse.Namespace) -> None:
         rows = ((own.name, own.client or "-", slot, *_cells(own, own.loaded(slot))) for own, slot in slots)
         say_table(("name", "client", "slot", *_COLUMNS), rows)
     else:
-        say(f"{store} holds no such slot. `evolver versions load STUDY` fills one.")
+        say(f"{store} has no slot to list. `evolver versions load STUDY` fills one.")
 
 
 def _show(arguments: argparse.Namespace) -> None:

@@ -139,7 +139,7 @@ def _opening_lines(study: Reader, resumed: bool) -> str:
         f"{'Resuming' if resumed else 'Starting'} the study in {shortest(study.folder)}\n"
         f"Tasks: {tasks['search']} search, {tasks['dev']} dev, {tasks['heldout']} held-out. "
         f"Sandbox: {about.sandbox}.{unconfined}\n"
-        f"Meta agent: {about.author}. Up to {budget['candidates']} candidates"
+        f"Meta agent: {about.author}. Up to {budget['candidates']} candidate{'s' * (budget['candidates'] > 1)}"
         f"{f' in each of {lineages} lineages' if lineages > 1 else ''}, about {about.planned_runs:,} runs.{cap}"
     )
 

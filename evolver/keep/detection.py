@@ -13,12 +13,14 @@ from evolver.keep.schedules import (
     most_sweeps,
     schedule_for,
     screen_counts,
+    screen_looks,
     surprise,
     sweeps_per_round,
 )
 from evolver.keep.standing import TINY, all_or_nothing, own_means
 
 _PATHS = 1000
+_UNLUCKY_SWEEP = 0.1
 
 
 def power(rule: Rule, standing: Standing) -> Power:
@@ -41,9 +43,14 @@ def _for_steady(rule: Rule, standing: Standing) -> tuple[float | None, list[str]
     gain = max(rule.floor, 1 / tasks if all_or_nothing(standing) else 0)
     if gain > room + TINY:
         return None, ["The baseline is at the top: no gain is left that could be kept. Add harder tasks."]
-    noisy = _smallest_gain(rule, rule.schedule, standing, tasks)
+    noisy = max(gain, _smallest_gain(rule, rule.schedule, standing, tasks))
+    steady = f"with a gain of {gain:.3f} or more"
+    if all_or_nothing(standing):
+        # A candidate that passes nothing new in its first sweep is dropped there.
+        noisy = max(noisy, 1 - _UNLUCKY_SWEEP ** (1 / tasks))
+        steady += ", which is one task" * (gain == 1 / tasks)
     return gain, [
-        f"The baseline repeated every score. An edit that does so too is kept with a gain of {gain:.3f} or more"
+        f"The baseline repeated every score. An edit that does so too is kept {steady}"
         + (f"; one that varies needs about {noisy:.2f} to be kept 4 times in 5." if noisy <= room else ".")
     ]
 
@@ -112,7 +119,7 @@ def _least_kept(schedule: Schedule, level: float, random: Random) -> float:
 
     own, parents, own_time, parents_time = 0.0, 0.0, 0.0, 0.0
     survives, forecast_error, kept = 0.0, luck(0.35), []
-    for share, threshold in schedule.screen:
+    for share, threshold in screen_looks(schedule, level):
         own, own_time = own + luck(share - own_time), share
         survives = max(survives, threshold / sqrt(share) - own / share - forecast_error)
     if not screen_counts(schedule, level):

@@ -126,7 +126,8 @@ def _describe(track: Track, evidence: Evidence, reading: Reading) -> str:
     if track.settings.objective == "score":
         return f"Side by side with its parent it gains {reading.gain:+.3f}, which {side} the bar of {reading.bar:.3f}"
     saved = {"usd": "cost", "seconds": "time", "size": "size"}[track.settings.objective]
+    change = f"saves {reading.gain:.1%} of" if reading.gain >= 0 else f"adds {-reading.gain:.1%} to"
     return (
-        f"It saves {reading.gain:.1%} of its parent's {saved}, which {side} the bar of {reading.bar:.1%}, "
+        f"It {change} its parent's {saved}, which {side} the bar of {reading.bar:.1%}, "
         f"at a score of {evidence.gain:+.3f} against its parent"
     )

@@ -1,6 +1,7 @@
 """The rule's schedules, and what they cost in runs. benchmarks/keep_rule.py measures them."""
 
 from math import ceil, log
+from statistics import NormalDist
 
 from evolver.keep.records import KeepSettings, Pace, Schedule
 
@@ -8,6 +9,7 @@ from evolver.keep.records import KeepSettings, Pace, Schedule
 ROUND_RUNS = 30
 # The runs that a guarded task gets in each round.
 GUARD_RUNS = 4
+_LEAST_CREDITED = 0.05
 
 # Where runs are scarce and candidates are not, the most gain comes from dropping most candidates at a glance.
 _THRIFTY = Schedule(
@@ -28,7 +30,15 @@ def schedule_for(settings: KeepSettings, pace: Pace) -> Schedule:
 
 def screen_counts(schedule: Schedule, level: float) -> bool:
     """Whether the screen's runs are evidence. About 1 useless candidate in 20 passes it: too many for a lower level."""
-    return schedule.credit and level >= 0.05
+    return schedule.credit and level >= _LEAST_CREDITED
+
+
+def screen_looks(schedule: Schedule, level: float) -> list[tuple[float, float]]:
+    """A looser level is spent on letting more candidates through the screen, most of all at its later looks."""
+    if not screen_counts(schedule, level):
+        return list(schedule.screen)
+    easing = NormalDist().inv_cdf(level) - NormalDist().inv_cdf(_LEAST_CREDITED)
+    return [(share, round(threshold - share * easing, 3)) for share, threshold in schedule.screen]
 
 
 def sweeps_per_round(dev_tasks: int) -> int:

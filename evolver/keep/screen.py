@@ -6,6 +6,7 @@ from random import Random
 
 from evolver.keep.boundary import critical_values
 from evolver.keep.records import Asking
+from evolver.keep.schedules import screen_looks
 from evolver.keep.standing import TINY
 from evolver.keep.track import Arm, Reading, Track
 
@@ -17,7 +18,8 @@ _GLANCE_RUNS = 20
 def screen(track: Track, expected: Sequence[float], sweeps: int, seed: int) -> Asking[None]:
     """Run each candidate through one round, the most telling tasks first, and drop it as soon as it lags."""
     order = _telling_first(expected, seed) * sweeps
-    looks = [(ceil(round(share * len(order), 6)), threshold) for share, threshold in track.rule.schedule.screen]
+    shares = screen_looks(track.rule.schedule, track.level)
+    looks = [(ceil(round(share * len(order), 6)), threshold) for share, threshold in shares]
     if looks[0][0] > 2 * _GLANCE_RUNS:
         looks.insert(0, (_GLANCE_RUNS, _PLAINLY_WORSE))
     done, critical = 0, critical_values(track.rule.schedule, track.level)[0]

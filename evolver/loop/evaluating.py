@@ -1,5 +1,6 @@
 """Scoring harnesses as they are, with no study: what `evaluate`, `compare` and `matrix` share."""
 
+import contextlib
 import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -117,8 +118,11 @@ def measure_harnesses(
                 raise BadInput(f"{name}: {'; '.join(problems)}")
         heldout = [task for task in tasks if task.split == "heldout"]
         openings = count_opening(heldout, secrets.token_hex(8)) if heldout else None
-        with Ledger(folder, on_event) as ledger, open_runner(loop, tasks, ledger, site) as runner:
-            ledger.emit("planned", runs=len(slots), sandbox=site.sandbox.description)
+        with contextlib.ExitStack() as stack:
+            stack.callback(site.containers.discard_ungraded)
+            ledger = stack.enter_context(Ledger(folder, on_event))
+            runner = stack.enter_context(open_runner(loop, tasks, ledger, site))
+            ledger.emit("planned", runs=len(slots), sandbox=site.confinement(tasks))
             runs = [run for run in runner.fill(slots, harnesses) if run]
             usd = ledger.usd()
     if len(runs) < len(slots):

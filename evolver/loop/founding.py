@@ -95,11 +95,15 @@ def _task_change(study: Reader, tasks: Sequence[Task]) -> str:
 
 def _changed(ledger: Ledger, loop: Loop, changes: Sequence[str]) -> BadInput:
     study = shortest(ledger.folder)
+    if loop.file:
+        fresh, from_head = f"evolver optimize {loop.source} --out {study}-2", f" --from {study}"
+    else:
+        fresh, from_head = f"out={study + '-2'!r}", f", start_from={study!r}"
     return BadInput(
         f"{loop.source}: changed since the study in {study} began: {', '.join(changes)}. Old and new scores cannot "
         "be mixed. Undo the change to resume (budget, stop and jobs may change), or start a new study:\n"
-        f"  from the old head:      evolver optimize {loop.source} --out {study}-2 --from {study}\n"
-        f"  from the harness as is: evolver optimize {loop.source} --out {study}-2"
+        f"  from the old head:      {fresh}{from_head}\n"
+        f"  from the harness as is: {fresh}"
     )
 
 

@@ -52,7 +52,7 @@ class LineageLoop:
         since_kept = sum(row.round > self._head.round for row in decided)
         reasons = {
             "stop.score": loop.stop.score is not None and keep.dev_score(standing).mean >= loop.stop.score - 1e-9,
-            "top": keep.at_the_top(self._rule, standing),
+            "top" if self._rule.settings.objective == "score" else "free": keep.at_the_top(self._rule, standing),
             "stop.invalid": self._row.invalid_streak >= loop.stop.invalid,
             "budget.candidates": len(decided) >= loop.budget.candidates,
             "stop.patience": loop.stop.patience is not None and since_kept >= loop.stop.patience,

@@ -10,6 +10,11 @@ from evolver.loop.threads import gather, start
 from evolver.study.ledger.rows import Revision, Target
 from evolver.study.text import one_line
 
+NO_COST = (
+    '"keep" goes by cost, and the baseline cost nothing. Only requests through the gateway are metered: give the '
+    'worker a "model", or have a function return Outcome(usd=...).'
+)
+
 
 class _CutShort(Exception):
     """The study stopped before the noise was known."""
@@ -48,12 +53,14 @@ def _freeze(context: Context, target: Target, baseline: Revision) -> Target:
     with context.ledger.together():
         context.ledger.put(target)
         context.ledger.emit("rule", target=target.name)
-        _warn_of_failures(context, target.name)
+        _warn_of_the_baseline(context, target.name)
     return target
 
 
-def _warn_of_failures(context: Context, target: str) -> None:
+def _warn_of_the_baseline(context: Context, target: str) -> None:
     runs = context.ledger.runs(lineage=f"{target}-1", purpose="noise")
+    if context.loop.keep.needs_prices and not any(run.usd for run in runs):
+        context.ledger.notice(NO_COST)
     failed = [run for run in runs if run.status != "ok"]
     if 2 * len(failed) > len(runs):
         context.ledger.notice(
@@ -71,6 +78,6 @@ def _say_what_it_takes(context: Context) -> None:
     }
     if needed := needs.get(context.control.stopped or ""):
         context.ledger.notice(
-            f"{context.control.stopped} is too small for this study. One decision and the verdict take at least "
-            f"{runs:,} runs, which is about {needed}. Raise it and run the same command: no run is lost."
+            f"{context.control.stopped} is too small for this study. One decision and the verdict take "
+            f"{runs:,} runs as planned, which is about {needed}. Raise it and run the same command: no run is lost."
         )

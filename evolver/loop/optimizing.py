@@ -144,7 +144,7 @@ def _take_up(context: Context, notices: list[str]) -> None:
             base=str(loop.base),
             settings=loop.written(),
             limits=limits,
-            sandbox=context.runner.site.sandbox.description,
+            sandbox=context.runner.site.confinement(context.plan.tasks),
             unconfined=loop.unconfined(context.agent),
             author=context.agent.author,
             notices=notices,

@@ -73,6 +73,7 @@ class Runner:
             return None
         reserved, task = slot.purpose == "heldout", self.tasks[slot.task]
         grading = self.purse.account("grader", slot.subject, reserved=reserved)
+        outcome = None
         try:
             with self.turn:
                 if run is None or (outcome := self.ledger.outcome(run.id)) is None:
@@ -87,7 +88,9 @@ class Runner:
             return None
         except Fault as fault:
             with self.ledger.together():
-                return self._announce(self.ledger.add_error(slot, str(fault)))
+                run = self._announce(self.ledger.add_error(slot, str(fault)))
+            self.site.containers.discard(outcome.snapshot if outcome else None)
+            return run
         self.purse.count_run((run.usd or 0) + (grading.usd or 0), run.seconds)
         with self.ledger.together():
             for warning in set(grade.warnings) - self._warned if len(self._warned) < _MAX_WARNINGS else ():

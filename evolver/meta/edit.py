@@ -28,6 +28,9 @@ def edit(agent: MetaAgent, briefing: Briefing, rules: EditRules, site: Site) -> 
         iteration = Iteration(folder, briefing, check=lambda: inspector.inspect()[1], rules=rules)
         try:
             hypothesis = agent.propose(iteration, site)
+            if not isinstance(hypothesis, str | None):
+                given = type(hypothesis).__name__
+                raise FailedEdit(f"the meta agent gave a {given}; return the hypothesis as text, or None")
         except (Exception, SystemExit) as error:
             if isinstance(error, EvolverError) and not isinstance(error, BadInput | Rejected):
                 raise

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from evolver.meta.base import FailedEdit, Iteration, MetaAgent
+from evolver.meta.base import Iteration, MetaAgent
 from evolver.study.calls import Function, call
 from evolver.workers.site import Site
 
@@ -14,8 +14,5 @@ class FunctionMetaAgent(MetaAgent):
     function: Function
 
     def propose(self, iteration: Iteration, site: Site) -> str | None:
-        hypothesis = call(self.function, iteration)
-        if hypothesis is not None and not isinstance(hypothesis, str):
-            given = type(hypothesis).__name__
-            raise FailedEdit(f"the meta agent function gave a {given}; return the hypothesis as text, or None")
+        hypothesis: str | None = call(self.function, iteration)
         return hypothesis

@@ -53,3 +53,25 @@ def test_a_crashing_baseline_and_a_failing_solution_are_problems(tmp_path, capsy
     assert problems.keys() == {"one run", "solutions"}
     assert "oops" in problems["one run"]
     assert 'fails "dev-1";' in problems["solutions"]
+
+
+def test_a_study_that_cannot_resume_gets_a_command_that_works(tmp_path, capsys):
+    loop = write_loop(tmp_path, tasks={"dev": 5, "heldout": 2})
+    assert main(["optimize", str(loop)]) == 0
+    change_loop(loop, seed=1)
+
+    assert main(["check", str(loop)]) == 0
+
+    ready = capsys.readouterr().out.rpartition("Ready: evolver ")[2].split()
+    assert main(ready[: ready.index("--dashboard")]) == 0
+
+
+def test_a_cost_objective_with_no_cost_is_named_before_and_after(tmp_path, capsys):
+    loop = write_loop(tmp_path, keep={"objective": "usd"})
+
+    report, _ = check(loop, capsys, 0)
+    assert main(["optimize", str(loop)]) == 0
+
+    assert [line["topic"] for line in report["checks"] if line["level"] == "warning"] == ["keep"]
+    printed = capsys.readouterr()
+    assert "nothing to save" in printed.out and "Outcome(usd=...)" in printed.err

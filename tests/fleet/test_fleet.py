@@ -104,7 +104,7 @@ def test_promote_loads_those_that_clear_the_threshold(command, tmp_path):
 def test_one_study_promotes_each_targets_winner(command, tmp_path):
     loop = quick_loop(tmp_path / "a", **TARGETS)
 
-    assert "skilled+odd-1/0 is not loaded" in command("optimize", loop, "--promote", "--store", "shipped")
+    assert "skilled+odd-1/0 is not promoted" in command("optimize", loop, "--promote", "--store", "shipped")
 
     skills = [skill_of(evolver.resolve("a", f"skilled+{name}", store="shipped")) for name in TARGETS["models"]]
     assert skills == [1, 1, 0]

@@ -3,6 +3,7 @@ import json
 import pytest
 
 import evolver
+from evolver.cli import main
 from evolver.loop.config import load_loop
 from support.studies import query, write_loop
 
@@ -69,3 +70,13 @@ def test_each_model_class_gets_its_own_rule_and_verdict_under_one_budget(tmp_pat
     assert result.runs <= 200
     assert result.usd == pytest.approx(query(study, "SELECT total(usd) FROM runs")[0][0])
     assert result.usd > 0
+
+
+def test_each_target_s_own_reason_to_stop_is_told(tmp_path, capsys):
+    agents = {name: {"kind": "command", "command": ["echo", name]} for name in ("right", "wrong")}
+
+    assert main(["optimize", str(write_loop(tmp_path, tasks=FEW, worker=None, agents=agents, targets=[*agents]))]) == 0
+
+    printed = capsys.readouterr().out
+    assert "right stopped because the dev score is already at the top" in printed
+    assert "wrong stopped because every candidate" in printed

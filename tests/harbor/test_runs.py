@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+import evolver
 from evolver.graders.harbor import HarborGrader
 from evolver.study.errors import BadInput, Fault
 from evolver.study.records import Outcome
@@ -90,6 +91,18 @@ def test_evaluate_counts_a_missing_reward_and_leaves_nothing(site, tmp_path):
     assert (result["mean"], result["runs"], len(server.requests)) == (0.5, 2, 2)
     assert len(podman("images", "--quiet", "--filter", "reference=localhost/evolver-task")) == 1
     assert snapshots() == before and not containers()
+
+
+def test_an_evaluation_that_fails_leaves_no_snapshot(image, tmp_path):  # noqa: F811
+    write_task(tmp_path / "tasks/odd", {"tests/test.sh": "echo 7 > /logs/verifier/reward.txt"})
+    (tmp_path / "harness").mkdir()
+    loop = {"harness": tmp_path / "harness", "tasks": tmp_path / "tasks", "grader": "harbor", "retries": {"times": 0}}
+    before = snapshots()
+
+    with pytest.raises(evolver.EvolverError, match="the reward 7"):
+        evolver.evaluate({**loop, "worker": {"kind": "command", "command": ["true"]}}, split="all")
+
+    assert snapshots() == before
 
 
 def test_what_a_run_plants_for_the_verifier_is_gone(site, task, forged):

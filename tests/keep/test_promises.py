@@ -1,5 +1,6 @@
 """The rule's rates, on few and fixed seeds. benchmarks/keep_rule.py measures them closely."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -68,6 +69,25 @@ def test_the_stated_gain_is_kept_about_4_times_in_5(pace):
         gain = keep.power(bench.rule, bench.standing).smallest_gain
         kept += bench.decide(chances([0.35 + gain] * 30)).decision == "kept"
     assert 72 <= kept <= 95
+
+
+@pytest.mark.parametrize("tasks", [5, 10, 20])
+def test_the_gain_stated_for_a_noisy_edit_of_a_steady_baseline_is_kept_as_often(tasks):
+    kept = 0
+    for seed in range(100):
+        bench = Bench(fixed([0.0] * tasks), tasks, seed=seed)
+        stated = re.search(r"varies needs about ([\d.]+)", keep.power(bench.rule, bench.standing).sentences[0])
+        kept += bench.decide(chances([float(stated[1])] * tasks)).decision == "kept"
+    assert 75 <= kept <= 97
+
+
+def test_a_looser_rate_lets_more_true_gains_through_the_thrifty_screen():
+    def share_kept(rate, gain):
+        benches = (Bench(chances([0.5] * 40), 40, seed=n, pace="thrifty", false_keep_rate=rate) for n in range(300))
+        return sum(bench.decide(chances([0.5 + gain] * 40)).decision == "kept" for bench in benches) / 300
+
+    assert share_kept(0.15, 0.1) > 1.4 * share_kept(0.05, 0.1)
+    assert share_kept(0.15, 0) <= 0.15
 
 
 def test_the_power_statement_names_the_tasks_that_tell_nothing():

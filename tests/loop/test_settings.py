@@ -67,3 +67,26 @@ def test_loop_json_loads_as_windows_saves_it(tmp_path, encoding):
     loop.write_text(json.dumps(json.loads(loop.read_text()), indent=2), encoding=encoding, newline="\r\n")
 
     assert optimize(loop, 1.0).verdict == "better"
+
+
+class Talker(evolver.Worker):
+    kind: str = "talker"
+
+    def run(self, run, site):
+        return "right"
+
+
+class Scorer(evolver.Grader):
+    kind: str = "scorer"
+
+    def grade(self, task, outcome, site):
+        return 0.25
+
+
+def test_another_package_s_kind_that_gives_a_plain_value_meets_no_traceback(tmp_path):
+    write_loop(tmp_path)
+    loop = {"harness": tmp_path / "harness", "tasks": tmp_path / "tasks.jsonl", "grader": Scorer()}
+
+    assert evolver.evaluate(loop, worker=lambda *_: "").mean == 0.25
+    with pytest.raises(evolver.EvolverError, match='the "talker" worker gave a str; it must give an Outcome'):
+        evolver.evaluate({**loop, "worker": Talker()})

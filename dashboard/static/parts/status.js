@@ -19,6 +19,7 @@ const STOPS = {
   "stop.patience": "nothing was kept for too long",
   "stop.invalid": "too many edits in a row were invalid",
   top: "the score left no room for a gain",
+  free: "the baseline cost nothing, so there was nothing to save",
   meta_agent: "the meta agent had nothing more to try",
   request: "it was asked to stop",
 };

@@ -7,7 +7,7 @@ import shlex
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,6 +35,7 @@ class TaskContainers:
         self._engine: Engine | None = None
         self._closed = False
         self._images: dict[tuple[str | None, str | None], Image] = {}
+        self._ungraded: set[str] = set()
         self._building: dict[object, threading.Lock] = defaultdict(threading.Lock)
 
     def engine(self) -> Engine:
@@ -50,7 +51,8 @@ class TaskContainers:
     @contextlib.contextmanager
     def open(self, environment: Environment, workspace: Path) -> Iterator["TaskSandbox"]:
         """A sandbox for one run. On leaving, its snapshot is removed unless it was kept."""
-        with contextlib.closing(TaskSandbox(self._image(environment), environment, workspace)) as sandbox:
+        sandbox = TaskSandbox(self._image(environment), environment, workspace, self._ungraded.add)
+        with contextlib.closing(sandbox):
             yield sandbox
 
     def inspect(self, environment: Environment, snapshot: str, command: Command, mounts: Sequence[Mount]) -> Finished:
@@ -65,6 +67,12 @@ class TaskContainers:
         """Remove a snapshot that has been graded."""
         if snapshot and self._engine and snapshot.startswith(_SNAPSHOTS):
             self._engine.attempt("rmi", snapshot)
+            self._ungraded.discard(snapshot)
+
+    def discard_ungraded(self) -> None:
+        """For a command that cannot be resumed, and so will never grade them."""
+        for snapshot in list(self._ungraded):
+            self.discard(snapshot)
 
     def close(self) -> None:
         with self._lock:
@@ -85,7 +93,8 @@ class TaskContainers:
 class TaskSandbox:
     """Each command starts from the snapshot that the last one left. The workspace stands for the working folder."""
 
-    def __init__(self, image: Image, environment: Environment, workspace: Path) -> None:
+    def __init__(self, image: Image, environment: Environment, workspace: Path, on_keep: Callable[[str], None]) -> None:
+        self._on_keep = on_keep
         self._image, self._engine, self._environment, self._workspace = image, image.engine, environment, workspace
         self.description = f"the task's container, under {image.engine.name}"
         self.python = image.python
@@ -126,6 +135,7 @@ class TaskSandbox:
         """The container as the run left it. Whoever grades it discards it."""
         if not self._snapshots:
             self.run(Command(["/bin/sh", "-c", ":"], self._workspace))
+        self._on_keep(self._snapshots[-1])
         return self._snapshots.pop()
 
     def close(self) -> None:
