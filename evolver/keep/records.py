@@ -134,7 +134,8 @@ class Schedule(Record):
 
     `screen` pairs a share of the first round with the threshold under which the candidate is dropped there. `rounds`
     counts the rounds run side by side at each look, and `futility` holds the threshold of every look but the last.
-    `tilt` raises the early bars and lowers the late ones. `credit` lets a passed screen count as evidence.
+    `tilt` raises the early bars and lowers the late ones. `credit` lets a passed screen count as evidence;
+    its thresholds are then those for a level of 5%, and a looser level eases them.
     """
 
     screen: tuple[tuple[float, float], ...]

@@ -199,8 +199,8 @@ def test_any_race_decides_every_candidate_within_its_budget(means, tasks, agents
 def test_a_stored_study_replays_to_the_same_figures():
     """Published studies depend on this. If it fails, the change needs a new Rule.version beside the old one."""
     found = []
-    for pace in ("thrifty", "patient"):
-        bench = Bench(chances([task / 30 for task in range(20)]), 20, pace=pace)
+    for pace, rate in (("thrifty", 0.05), ("patient", 0.05), ("thrifty", 0.15)):
+        bench = Bench(chances([task / 30 for task in range(20)]), 20, pace=pace, false_keep_rate=rate)
         for lift in (0, 0.1, 0.3, 0.3, 0.6):
             bench.rule = Rule.model_validate_json(bench.rule.model_dump_json())
             bench.standing = Standing.model_validate_json(bench.standing.model_dump_json())
@@ -217,4 +217,9 @@ def test_a_stored_study_replays_to_the_same_figures():
         ("reverted", -0.025, 0.245531, 120),
         ("reverted", -0.003483, 0.181585, 40),
         ("kept", 0.5, 0.247926, 120),
+        ("reverted", -0.025, 0.114389, 80),
+        ("kept", 0.325, 0.060816, 80),
+        ("kept", 0.125, 0.114389, 80),
+        ("reverted", -0.066516, 0.204508, 6),
+        ("kept", 0.35, 0.052496, 80),
     ]
