@@ -6,6 +6,7 @@ python benchmarks/cluster.py [--wait SECONDS] [--runs N]
 import argparse
 import contextlib
 import json
+import os
 import random
 import subprocess
 import sys
@@ -25,18 +26,10 @@ SLOTS = NODES * THREADS
 
 @contextlib.contextmanager
 def dask(folder: Path, *words: str) -> Iterator[None]:
-    shared = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        "found",
-    ]
-    with subprocess.Popen(
-        [sys.executable, "-m", "dask", *words, *shared], cwd=folder, stderr=subprocess.DEVNULL
-    ) as own:
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    command = [sys.executable, "-m", "dask", *words, *local, "--scheduler-file", "found"]
+    env = {**os.environ, "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
+    with subprocess.Popen(command, cwd=folder, env=env, stderr=subprocess.DEVNULL) as own:
         try:
             yield
         finally:

@@ -76,16 +76,19 @@ def _hang_up(client: Any) -> None:
 
 def _own_cluster(jobs: int) -> Any:
     """Threads cannot outlive a killed study, and throwaway certificates keep this machine's other users out."""
+    import dask
     from distributed import LocalCluster
 
-    return LocalCluster(  # type: ignore[no-untyped-call]
-        n_workers=1,
-        threads_per_worker=jobs,
-        processes=False,
-        host=_LOOPBACK,
-        security=True,
-        memory_limit=0,
-        silence_logs=False,
-        dashboard_address=f"{_LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": False},
-    )
+    # The profiler walks the stack of every waiting run, a hundred times a second.
+    with dask.config.set({"distributed.worker.profile.enabled": False}):
+        return LocalCluster(  # type: ignore[no-untyped-call]
+            n_workers=1,
+            threads_per_worker=jobs,
+            processes=False,
+            host=_LOOPBACK,
+            security=True,
+            memory_limit=0,
+            silence_logs=False,
+            dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+        )
