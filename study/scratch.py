@@ -23,8 +23,8 @@ class Scratch:
     """One root folder, locked while this process lives. A root whose lock is free belongs to nobody."""
 
     def __init__(self) -> None:
+        remove_abandoned()
         temporary = Path(tempfile.gettempdir()).resolve()
-        _remove_abandoned(temporary)
         # Locked before it gets the name that others look for.
         unnamed = tempfile.mkdtemp(dir=temporary)
         self._lock = os.open(unnamed, os.O_RDONLY)
@@ -110,8 +110,9 @@ def remove(folder: Path) -> None:
             subprocess.run(["rm", "-rf", folder], capture_output=True, check=False)
 
 
-def _remove_abandoned(temporary: Path) -> None:
-    for root in temporary.glob(_PREFIX + "*"):
+def remove_abandoned() -> None:
+    """Remove this user's roots whose process has died."""
+    for root in Path(tempfile.gettempdir()).glob(_PREFIX + "*"):
         with contextlib.suppress(OSError):
             status = root.lstat()
             if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):

@@ -30,7 +30,7 @@ from evolver.study.history import REPOSITORY, History
 from evolver.study.ledger import Ledger
 from evolver.study.ledger.database import DATABASE
 from evolver.study.ledger.rows import MAIN_GRADER, Event, Lineage, Target
-from evolver.study.scratch import Scratch
+from evolver.study.scratch import remove_abandoned
 from evolver.study.text import digest, to_json
 from evolver.workers.site import open_site
 
@@ -60,7 +60,7 @@ def run_study(loop: Loop, options: Options) -> Result:
             founding.require_same(ledger, loop, tasks)
             if ledger.about.state == "finished" and ledger.about.limits == _limits(loop, agent):
                 stack.enter_context(contextlib.closing(History(folder / REPOSITORY))).mend(ledger)
-                Scratch().close()  # Clears what a process left that was killed after its verdict.
+                remove_abandoned()  # A process may have been killed after its verdict.
                 options.on_open(folder)
                 return read_result(ledger)
 
